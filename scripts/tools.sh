@@ -4,8 +4,8 @@
 set -euo pipefail
 
 prefix=${TURNOUT_TOOLS:?run this through make tools}
-debian=(bird2 clang-14 llvm-14 libbpf-dev curl ethtool haproxy iperf3 iproute2 libnginx-mod-stream nftables nghttp2-client nginx-light openssl protobuf-compiler wrk)
-conda=(golangci-lint=2.12 grpcurl=1.9 google-cloud-sdk=588 terraform=1.15 terraform-provider-google=7.33 kubernetes-server=1.34 kubernetes-client=1.34 etcd=3.4)
+debian=(bird2 chromium clang-14 llvm-14 libbpf-dev curl ethtool haproxy iperf3 iproute2 libnginx-mod-stream nftables nghttp2-client nginx-light openssl protobuf-compiler wrk)
+conda=(golangci-lint=2.12 grpcurl=1.9 google-cloud-sdk=588 terraform=1.15 terraform-provider-google=7.33 kubernetes-server=1.34 kubernetes-client=1.34 etcd=3.4 seaweedfs=4.18 nodejs=22)
 
 missing=()
 for package in "${debian[@]}"; do

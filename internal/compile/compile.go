@@ -86,7 +86,7 @@ func (r *Result) affected(set *resource.Set, changes []resource.Change) []resour
 			keys, seen[key] = append(keys, key), true
 		}
 	}
-	for _, key := range slices.Concat(rulesWithOtherClients(set, changes), otherConnections(set, changes), r.readersOfChanges(set, changes), r.rulesWithOtherChallenges(set, changes)) {
+	for _, key := range slices.Concat(rulesWithOtherClients(set, changes), otherConnections(set, changes), r.readersOfChanges(set, changes), r.rulesWithOtherChallenges(set, changes), r.readersOfTargets(set, changes)) {
 		add(key)
 	}
 	zoned := map[string]bool{} // by project

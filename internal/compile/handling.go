@@ -16,7 +16,8 @@ import (
 // its problems are reported, once.
 type layers struct {
 	actions  map[*computepb.HttpHeaderAction]*plan.HeaderEdits
-	services map[*computepb.BackendService]*plan.HeaderEdits
+	backends map[*resource.Resource]plan.Target
+	policies map[*resource.Resource]*plan.SecurityPolicy
 	pages    map[*computepb.CustomErrorResponsePolicy][]plan.ErrorPage
 }
 
@@ -116,20 +117,6 @@ func appendLayer(all []*plan.HeaderEdits, layer *plan.HeaderEdits) []*plan.Heade
 		return all
 	}
 	return append(all, layer)
-}
-
-// equip gives a target its service's own settings. The map's headers come later, and so win.
-func (m *urlMapUnit) equip(target *plan.Target, reference string, headers []*plan.HeaderEdits) {
-	target.Headers = headers
-	r := m.set.Follow(reference)
-	if r == nil || r.Key.Kind != resource.BackendService {
-		return
-	}
-	service := r.Spec.(*computepb.BackendService)
-	target.Compress = compresses(service)
-	if own := once(&m.layers.services, service, func() *plan.HeaderEdits { return m.reading(r).customHeaders(service) }); own != nil {
-		target.Headers = slices.Concat([]*plan.HeaderEdits{own}, headers)
-	}
 }
 
 func (u *unit) positiveDuration(field string, spec *computepb.Duration) time.Duration {

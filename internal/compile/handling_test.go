@@ -111,7 +111,7 @@ func TestHandlingThatMaySurpriseIsWarnedOfOnce(t *testing.T) {
 	const twoRoutes = "\nhostRules: [{hosts: [a], pathMatcher: m}]\npathMatchers: [{name: m, defaultService: web}]"
 	for line, want := range map[string]string{
 		`customRequestHeaders: ["A:{client_region}"]`:                                "{client_region} is always empty",
-		adding("headerName: A, headerValue: '{cdn_cache_status}'") + twoRoutes:       "Turnout has no cache",
+		adding("headerName: A, headerValue: '{client_city}'") + twoRoutes:       "is always empty",
 		"headerAction: {requestHeadersToRemove: [Via]}":                              "a request loop",
 		onRoute("corsPolicy: {allowOrigins: [a.test]}"):                              "no browser sends",
 		onRoute("corsPolicy: {allowOrigins: ['*'], allowCredentials: true}"):         "every site can read",

@@ -143,6 +143,9 @@ func (u *unit) settings(spec *turnoutpb.Settings_Spec) {
 	}
 	u.checkUpstreams(spec.GetUpstreams())
 	u.checkACME(spec.GetAcme())
+	u.checkGeoDatabases(spec)
+	u.checkOIDC(spec.GetOidc())
+	u.checkBuckets(spec.GetBuckets())
 	for i, zone := range spec.GetZones() {
 		if err := resource.InZone(zone).Check(); err != nil {
 			u.Refuse(item("spec.zones", i), "%v", err)

@@ -68,6 +68,9 @@ func (u *unit) record(r *resource.Resource) {
 		u.sslPolicy(spec)
 	case *computepb.SecurityPolicy:
 		u.securityPolicy(spec)
+	case *computepb.BackendBucket:
+		u.backendBucket(spec)
+		u.checkBucketSecurity(spec)
 	case *computepb.ServiceAttachment:
 		u.serviceAttachment(spec)
 	}
@@ -80,15 +83,5 @@ func (u *unit) streamService(reference string) {
 	}
 	if p := u.reading(r).serviceProduct(r.Spec.(*computepb.BackendService)); p != nil && (p.proxy != nil || p.flows != nil) {
 		u.Refuse("service", "%v belongs to the %s: name a service with protocol TCP or SSL that isn't passthrough", r.Key, p.name)
-	}
-}
-
-func (u *unit) securityPolicy(spec *computepb.SecurityPolicy) {
-	seen := map[int32]bool{}
-	for i, rule := range spec.Rules {
-		if seen[rule.GetPriority()] {
-			u.Refuse(item("rules", i)+".priority", "another rule has priority %d: give each its own", rule.GetPriority())
-		}
-		seen[rule.GetPriority()] = true
 	}
 }

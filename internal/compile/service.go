@@ -28,6 +28,8 @@ func (u *unit) service(spec *computepb.BackendService) *plan.Service {
 	u.allow(s.product, "sessionAffinity", spec.GetSessionAffinity(), s.product.affinities)
 	s.checkManagedFields()
 	s.checkEdgeFields()
+	s.checkSecurity()
+	s.checkIAP()
 
 	backends := s.findBackends()
 	service := &plan.Service{

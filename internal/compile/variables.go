@@ -30,6 +30,8 @@ var variables = func() map[string]variable {
 		"hostname":              {is: plan.RequestHostname},
 		"cloud_trace_id":        {is: plan.TraceID},
 		"device_request_type":   {is: plan.DeviceType},
+		"cdn_cache_id":          {is: plan.CacheID},
+		"cdn_cache_status":      {is: plan.CacheStatus},
 		"user_agent_family":     {is: plan.BrowserFamily},
 	}
 	add := func(prefix, names string, v variable) {
@@ -41,7 +43,6 @@ var variables = func() map[string]variable {
 	add("client_cert_", `present chain_verified error sha256_fingerprint serial_number spiffe_id uri_sans dnsname_sans
 		valid_not_before valid_not_after issuer_dn subject_dn leaf chain`, variable{is: plan.OfHandshake})
 	add("", "client_region client_region_subdivision client_city client_city_lat_long asn", variable{lacks: "data on where addresses are"})
-	add("cdn_cache_", "id status", variable{lacks: "cache"})
 	return all
 }()
 

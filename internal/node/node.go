@@ -57,6 +57,8 @@ type node struct {
 	traffic   *traffic
 	announcer *announce.Announcer
 	issuer    *issuer.Issuer
+	security  *security
+	iap       *identityProxy
 	agents    *leases.Server
 	server    *apiServer
 
@@ -169,6 +171,7 @@ func (n *node) assemble() error {
 		n.traffic.registry.Clients = n.traffic.xds.Loads
 	}
 	n.shareTickets()
+	n.security, n.iap = n.newSecurity(), n.newIAP()
 	n.issuer = n.newIssuer()
 	n.server = n.newAPIServer()
 	return nil
@@ -181,12 +184,14 @@ func (n *node) carry(ctx context.Context) {
 	n.followFleet()
 	n.control.Follow(func(revision int64, change plan.Change) {
 		n.announcer.Configure(compile.Announcements(n.control.Current().Set))
+		n.security.follow(n.control.Current().Set)
 		n.traffic.offer(revision, change)
 		n.issuer.Changed()
 		n.unsaved.Raise()
 	})
 	n.traffic.applied = n.agents.Changed
 	n.carriers.start(n.traffic.run)
+	n.carriers.start(n.security.run)
 	n.carriers.start(func(ctx context.Context) { n.traffic.proxies.Pressure.Watch(ctx, n.MemoryLimit, n.Log) })
 }
 

@@ -37,6 +37,8 @@ type traffic struct {
 	zone        string // empty to serve every zone's and region's frontends
 	monitor     *health.Monitor
 	proxies     *front.Server
+	http        *httpproxy.Proxy
+	tcp         *tcpproxy.Proxy
 	passthrough *passthrough.Engine
 	xds         *xds.Server // nil if the node has none; set before run
 	ready       atomic.Bool
@@ -86,11 +88,12 @@ func newTraffic(options Options, nodes *mesh.Mesh, cookieKey []byte, tunnelKeys 
 	proxies := front.NewServer(options.Log, netio.NewSparingTransport(gauge.Spares))
 	proxies.Pressure = gauge
 	guard := ownRanges(options.Log)
-	proxies.Add(httpproxy.New(proxies, resolve.NewCache(resolve.ThisSystem, guard)), tcpproxy.New(proxies))
+	http, tcp := httpproxy.New(proxies, resolve.NewCache(resolve.ThisSystem, guard)), tcpproxy.New(proxies)
+	proxies.Add(http, tcp)
 	t := &traffic{
 		log: options.Log, name: nodes.Self.Name, zone: options.Zone, monitor: monitor, tunnelKeys: tunnelKeys,
 		applied: func() {}, draining: newDraining(nodes),
-		proxies:     proxies,
+		proxies: proxies, http: http, tcp: tcp,
 		passthrough: passthrough.New(passthroughOptions(options, tunnelKeys)),
 		latest:      map[plan.ID]*plan.Service{},
 		queue:       make(chan offered, 1024),

@@ -53,4 +53,6 @@ const (
 	BrowserFamily
 	// OfHandshake is the fact about the client's TLS that the part's Text names.
 	OfHandshake
+	CacheID
+	CacheStatus
 )

@@ -112,6 +112,13 @@ type Target struct {
 	Headers []*HeaderEdits
 	// Compress encodes the responses that gain from it.
 	Compress bool
+
+	// Bucket, unless nil, answers in place of a service. Service is then its id.
+	Bucket *Bucket
+	// The rest are nil where they are off. EdgePolicy sees every request, and
+	// Policy those that the cache doesn't answer.
+	EdgePolicy, Policy *SecurityPolicy
+	IAP                *IAP
 }
 
 // Rewrite changes a request on its way to a target. What is empty stays as it is.

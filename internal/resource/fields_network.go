@@ -63,6 +63,6 @@ func bgpPeerFields() *fieldTable {
 func settingsFields() *fieldTable {
 	return operatorTable(honour("allowedTargets arp zones dnsServers serverless"), honour("operationDeadlineSec").within(1, 600), honour("agentLeaseSec").within(3, 600),
 		honour("forwardingRuleQuota").within(0, mostRules), honour("regions"), honour("slowStartSec").within(0, 3600), honour("tunnelKeySec").within(1, 86400),
-		acmeFields(),
+		acmeFields(), geoFields(), oidcFields(), bucketSettingsFields(),
 		in("upstreams", honour("name sources").require(), honour("proxyProtocol"), honour("forwardedForHops").within(0, 16)))
 }

@@ -19,6 +19,6 @@ func headerActionRows() rows { return honour("headerAction") }
 func errorPolicyRows(name string) rows {
 	return in(name,
 		honour("errorResponseRules"),
-		honour("errorService").to(BackendService, BackendBucket).note("a backendService; a rule that leads to a backendBucket is refused"),
+		honour("errorService").to(BackendService, BackendBucket),
 	)
 }

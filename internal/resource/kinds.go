@@ -64,6 +64,8 @@ var (
 
 	ACMEAccount = kind[*turnoutpb.AcmeAccount]("AcmeAccount", "acmeAccounts", GlobalLevel)
 	IssuedPair  = kind[*turnoutpb.IssuedPair]("IssuedPair", "issuedPairs", GlobalLevel)
+
+	Invalidations = kind[*turnoutpb.Invalidations]("Invalidations", "invalidations", GlobalLevel)
 )
 
 // Kinds lists every kind that users write, from the front of a balancer to its back.
@@ -77,8 +79,9 @@ func kind[Spec proto.Message](name, collection string, levels Level) *Kind {
 // The tables refer to kinds, so they can't be part of the kinds' initializers.
 func init() {
 	NetworkEndpointGroup.members, InstanceGroup.members = (*EndpointList)(nil), (*InstanceList)(nil)
+	BackendService.members, BackendBucket.members = (*turnoutpb.ServiceExtras)(nil), (*turnoutpb.BucketExtras)(nil)
 	AddressPool.Family, BGPPeer.Family, Settings.Family, Token.Family = Operator, Operator, Operator, Private
-	ACMEAccount.Family, IssuedPair.Family = Private, Private
+	ACMEAccount.Family, IssuedPair.Family, Invalidations.Family = Private, Private, Private
 
 	define(ForwardingRule, forwardingRuleFields(), defaultForwardingRule)
 	define(Address, addressFields(), defaultAddress)
@@ -118,6 +121,7 @@ func init() {
 	define(BGPPeer, bgpPeerFields(), nil)
 	define(Settings, settingsFields(), nil)
 	define(Token, newTable(honour("*")), nil)
+	define(Invalidations, newTable(honour("project entries")), nil)
 	define(ACMEAccount, newTable(honour("privateKey").secret()), nil)
 	define(IssuedPair, newTable(honour("certificate directory chain"), honour("privateKey").secret()), nil)
 }

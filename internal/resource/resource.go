@@ -40,7 +40,8 @@ type Resource struct {
 	// Spec is the kind's Compute message. In a Set it holds neither its name
 	// nor any output-only field, and its references are paths.
 	Spec proto.Message
-	// Members is a group's *EndpointList or *InstanceList, else nil.
+	// Members is what a file adds to Spec: a group's *EndpointList or *InstanceList, the
+	// extras of a backend service or bucket, or nil.
 	Members proto.Message
 
 	Manager Manager

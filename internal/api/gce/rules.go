@@ -79,3 +79,5 @@ func removeRule(c *call) error {
 		return nil
 	})
 }
+
+var securityPolicyVerbs = map[string]handler{"getRule": getRule, "addRule": addRule, "patchRule": patchRule, "removeRule": removeRule}

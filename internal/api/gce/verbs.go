@@ -17,7 +17,7 @@ var ownVerbs = map[string]map[string]handler{
 	"backendServices":  {"getHealth": getHealth, "setSecurityPolicy": setFields},
 	"urlMaps":          {"validate": validateURLMap},
 	"sslPolicies":      {"listAvailableFeatures": listAvailableFeatures},
-	"securityPolicies": {"getRule": getRule, "addRule": addRule, "patchRule": patchRule, "removeRule": removeRule},
+	"securityPolicies": securityPolicyVerbs,
 	"networkEndpointGroups": {
 		"attachNetworkEndpoints": attachEndpoints, "detachNetworkEndpoints": detachEndpoints, "listNetworkEndpoints": listEndpoints,
 	},

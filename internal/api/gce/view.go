@@ -57,6 +57,11 @@ func (c *call) addOutputs(r *resource.Resource, shown proto.Message) {
 		for user := range c.set.Users(r.Key) {
 			shown.UsedBy = append(shown.UsedBy, &computepb.BackendServiceUsedBy{Reference: new(c.link(user.Path()))})
 		}
+		showIAP(r, shown)
+	case *computepb.BackendBucket:
+		for user := range c.set.Users(r.Key) {
+			shown.UsedBy = append(shown.UsedBy, &computepb.BackendBucketUsedBy{Reference: new(c.link(user.Path()))})
+		}
 	case *computepb.NetworkEndpointGroup:
 		shown.Size = new(int32(len(r.Members.(*resource.EndpointList).NetworkEndpoints)))
 		c.showConnection(r, shown)

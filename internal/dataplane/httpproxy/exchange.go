@@ -28,6 +28,8 @@ type exchange struct {
 	match *route.Match[handler] // once the request is routed
 	asked *request              // as the client sent it, if it was rewritten
 
+	verdicts verdicts
+
 	// The forwarder sets the rest.
 	service  *service
 	timeout  time.Duration

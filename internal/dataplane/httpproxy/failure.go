@@ -46,6 +46,10 @@ const (
 	overflow
 	shed
 	notAdmitted
+	deniedByPolicy
+	handledByIAP
+	bucketFailed
+	badSignature
 	internalError
 	causeCount
 )
@@ -85,6 +89,10 @@ var causes = [causeCount]struct {
 	overflow:                {"circuit_breaker_overflow", slog.LevelWarn, 503},
 	shed:                    {"load_shed", slog.LevelWarn, 503},
 	notAdmitted:             {"client_not_admitted", slog.LevelInfo, 403},
+	deniedByPolicy:          {"denied_by_security_policy", slog.LevelDebug, 403},
+	handledByIAP:            {"handled_by_identity_aware_proxy", slog.LevelInfo, 403},
+	bucketFailed:            {"failed_to_read_bucket", slog.LevelWarn, 502},
+	badSignature:            {"signed_request_invalid", slog.LevelInfo, 403},
 	internalError:           {"internal_error", slog.LevelError, 500},
 }
 
@@ -96,6 +104,12 @@ func (c cause) logged() front.Cause { return front.Cause{Name: causes[c].name, L
 type failure struct {
 	cause cause
 	err   error
+}
+
+// statusChooser is a detail that replaces its cause's status.
+type statusChooser interface {
+	error
+	Status() int
 }
 
 // status returns what to answer with, or 0 if nobody is left to answer.
@@ -114,12 +128,11 @@ func (f *failure) status(statuses *plan.FailureStatuses) int {
 		return statuses.BackendClosed
 	case responseHeadTooLong, responseCorrupted:
 		return statuses.BadResponse
-	case faultAbort:
-		status, _ := errors.AsType[injectedStatus](f.err)
-		return int(status)
-	default:
-		return causes[f.cause].status
 	}
+	if chosen, ok := errors.AsType[statusChooser](f.err); ok {
+		return chosen.Status()
+	}
+	return causes[f.cause].status
 }
 
 // interrupted ends a wait that nobody needs any more.

@@ -28,6 +28,7 @@ func withDelay(delay *plan.Delay, next handler) handler {
 // injectedStatus is the detail of a faultAbort.
 type injectedStatus int
 
+func (s injectedStatus) Status() int   { return int(s) }
 func (s injectedStatus) Error() string { return fmt.Sprintf("the route injects status %d", int(s)) }
 
 func withAbort(abort *plan.Abort, next handler) handler {

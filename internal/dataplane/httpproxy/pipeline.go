@@ -52,6 +52,7 @@ func (b routeBuilder) withPolicies(action *plan.Action, target *plan.Target, end
 	if h.Delay != nil {
 		chain = withDelay(h.Delay, chain)
 	}
+	chain = b.withAddOns(target, chain)
 	if len(h.ErrorPages) > 0 {
 		chain = b.withErrorPages(h.ErrorPages, chain)
 	}
@@ -61,6 +62,23 @@ func (b routeBuilder) withPolicies(action *plan.Action, target *plan.Target, end
 	chain = withResponseEdits(response, chain)
 	if target.Compress {
 		chain = withCompression(chain)
+	}
+	return chain
+}
+
+// withAddOns adds the stages that a target's service or bucket turns on, the innermost first.
+func (b routeBuilder) withAddOns(target *plan.Target, chain handler) handler {
+	if target.IAP != nil && !target.IAP.First {
+		chain = b.withIAP(target, chain)
+	}
+	if target.Policy != nil {
+		chain = b.withSecurity(target.Policy, target, chain)
+	}
+	if target.IAP != nil && target.IAP.First {
+		chain = b.withIAP(target, chain)
+	}
+	if target.EdgePolicy != nil {
+		chain = b.withSecurity(target.EdgePolicy, target, chain)
 	}
 	return chain
 }

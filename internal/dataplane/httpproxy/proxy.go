@@ -31,6 +31,10 @@ type Proxy struct {
 	names     *resolve.Cache // for the names that requests choose
 	tokens    *secure.Tokens
 
+	security securityParts
+	iap      iapParts
+	buckets  bucketParts
+
 	replayed, mirrored allowance // of kept bodies
 	compressing        gauge
 	shadows            sync.WaitGroup
@@ -73,4 +77,5 @@ func (p *Proxy) Close() {
 		s.close()
 	}
 	p.running.Wait()
+	p.buckets.close()
 }

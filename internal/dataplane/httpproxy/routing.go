@@ -80,7 +80,7 @@ func (b routeBuilder) route(action *plan.Action) handler {
 }
 
 func (b routeBuilder) target(action *plan.Action, target *plan.Target) handler {
-	s, next := b.service(target.Service), b.withPolicies(action, target, forward)
+	s, next := b.service(target.Service), b.withPolicies(action, target, b.end(target))
 	if action.Rewrite != nil {
 		next = withRewrite(next)
 	}

@@ -77,6 +77,10 @@ func (f facts) appendPart(dst []byte, part plan.ValuePart) []byte {
 		return append(dst, classify(f.agent, devices, "UNDETERMINED")...)
 	case plan.BrowserFamily:
 		return append(dst, classify(f.agent, families, "OTHER")...)
+	case plan.CacheID:
+		return f.appendCacheID(dst)
+	case plan.CacheStatus:
+		return f.appendCacheStatus(dst)
 	case plan.OfHandshake:
 		return append(dst, from.handshake.Variable(part.Text)...)
 	}

@@ -1320,7 +1320,11 @@ type Settings_Spec struct {
 	// The quota of Organizations that set none, and of the projects in none.
 	ForwardingRuleQuota *int32 `protobuf:"varint,21,opt,name=forwarding_rule_quota,json=forwardingRuleQuota,proto3,oneof" json:"forwarding_rule_quota,omitempty"`
 	// Ranges whose addresses one node answers ARP or NDP for.
-	Arp           []string `protobuf:"bytes,22,rep,name=arp,proto3" json:"arp,omitempty"`
+	Arp []string `protobuf:"bytes,22,rep,name=arp,proto3" json:"arp,omitempty"`
+	// Files in MaxMind's format, on every node, that say where addresses are.
+	GeoDatabases  []string `protobuf:"bytes,23,rep,name=geo_databases,json=geoDatabases,proto3" json:"geo_databases,omitempty"`
+	Oidc          *Oidc    `protobuf:"bytes,24,opt,name=oidc,proto3" json:"oidc,omitempty"`
+	Buckets       *Buckets `protobuf:"bytes,25,opt,name=buckets,proto3" json:"buckets,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1442,6 +1446,27 @@ func (x *Settings_Spec) GetForwardingRuleQuota() int32 {
 func (x *Settings_Spec) GetArp() []string {
 	if x != nil {
 		return x.Arp
+	}
+	return nil
+}
+
+func (x *Settings_Spec) GetGeoDatabases() []string {
+	if x != nil {
+		return x.GeoDatabases
+	}
+	return nil
+}
+
+func (x *Settings_Spec) GetOidc() *Oidc {
+	if x != nil {
+		return x.Oidc
+	}
+	return nil
+}
+
+func (x *Settings_Spec) GetBuckets() *Buckets {
+	if x != nil {
+		return x.Buckets
 	}
 	return nil
 }
@@ -1729,7 +1754,7 @@ const file_turnout_proto_rawDesc = "" +
 	"\n" +
 	"\rturnout.proto\x12\n" +
 	"turnout.v1\x1a\n" +
-	"acme.proto\"\xaa\x02\n" +
+	"acme.proto\x1a\rbuckets.proto\x1a\tiap.proto\"\xaa\x02\n" +
 	"\bMetadata\x12\x17\n" +
 	"\x04name\x18\x01 \x01(\tH\x00R\x04name\x88\x01\x01\x128\n" +
 	"\x06labels\x18\x02 \x03(\v2 .turnout.v1.Metadata.LabelsEntryR\x06labels\x12G\n" +
@@ -1791,14 +1816,14 @@ const file_turnout_proto_rawDesc = "" +
 	"\x0e_hold_time_secB\n" +
 	"\n" +
 	"\b_networkB\r\n" +
-	"\v_local_pref\"\xdb\x06\n" +
+	"\v_local_pref\"\xd5\a\n" +
 	"\bSettings\x120\n" +
 	"\bmetadata\x18\x01 \x01(\v2\x14.turnout.v1.MetadataR\bmetadata\x12-\n" +
 	"\x04spec\x18\x02 \x01(\v2\x19.turnout.v1.Settings.SpecR\x04spec\x1aD\n" +
 	"\x06Region\x12\x17\n" +
 	"\x04name\x18\x01 \x01(\tH\x00R\x04name\x88\x01\x01\x12\x18\n" +
 	"\anearest\x18\x02 \x03(\tR\anearestB\a\n" +
-	"\x05_name\x1a\xa7\x05\n" +
+	"\x05_name\x1a\xa1\x06\n" +
 	"\x04Spec\x12'\n" +
 	"\x0fallowed_targets\x18\x01 \x03(\tR\x0eallowedTargets\x129\n" +
 	"\x16operation_deadline_sec\x18\x02 \x01(\x05H\x00R\x14operationDeadlineSec\x88\x01\x01\x12\x14\n" +
@@ -1816,7 +1841,10 @@ const file_turnout_proto_rawDesc = "" +
 	"serverless\x12$\n" +
 	"\x04acme\x18\x14 \x01(\v2\x10.turnout.v1.AcmeR\x04acme\x127\n" +
 	"\x15forwarding_rule_quota\x18\x15 \x01(\x05H\x04R\x13forwardingRuleQuota\x88\x01\x01\x12\x10\n" +
-	"\x03arp\x18\x16 \x03(\tR\x03arpB\x19\n" +
+	"\x03arp\x18\x16 \x03(\tR\x03arp\x12#\n" +
+	"\rgeo_databases\x18\x17 \x03(\tR\fgeoDatabases\x12$\n" +
+	"\x04oidc\x18\x18 \x01(\v2\x10.turnout.v1.OidcR\x04oidc\x12-\n" +
+	"\abuckets\x18\x19 \x01(\v2\x13.turnout.v1.BucketsR\abucketsB\x19\n" +
 	"\x17_operation_deadline_secB\x12\n" +
 	"\x10_agent_lease_secB\x11\n" +
 	"\x0f_tunnel_key_secB\x11\n" +
@@ -1996,6 +2024,8 @@ var file_turnout_proto_goTypes = []any{
 	(*ServiceLbPolicy_IsolationConfig)(nil),   // 26: turnout.v1.ServiceLbPolicy.IsolationConfig
 	nil,                                       // 27: turnout.v1.ServiceLbPolicy.LabelsEntry
 	(*Acme)(nil),                              // 28: turnout.v1.Acme
+	(*Oidc)(nil),                              // 29: turnout.v1.Oidc
+	(*Buckets)(nil),                           // 30: turnout.v1.Buckets
 }
 var file_turnout_proto_depIdxs = []int32{
 	14, // 0: turnout.v1.Metadata.labels:type_name -> turnout.v1.Metadata.LabelsEntry
@@ -2020,12 +2050,14 @@ var file_turnout_proto_depIdxs = []int32{
 	19, // 19: turnout.v1.Settings.Spec.regions:type_name -> turnout.v1.Settings.Region
 	9,  // 20: turnout.v1.Settings.Spec.serverless:type_name -> turnout.v1.Serverless
 	28, // 21: turnout.v1.Settings.Spec.acme:type_name -> turnout.v1.Acme
-	23, // 22: turnout.v1.Token.Join.labels:type_name -> turnout.v1.Token.Join.LabelsEntry
-	23, // [23:23] is the sub-list for method output_type
-	23, // [23:23] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	29, // 22: turnout.v1.Settings.Spec.oidc:type_name -> turnout.v1.Oidc
+	30, // 23: turnout.v1.Settings.Spec.buckets:type_name -> turnout.v1.Buckets
+	23, // 24: turnout.v1.Token.Join.labels:type_name -> turnout.v1.Token.Join.LabelsEntry
+	25, // [25:25] is the sub-list for method output_type
+	25, // [25:25] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_turnout_proto_init() }
@@ -2034,6 +2066,8 @@ func file_turnout_proto_init() {
 		return
 	}
 	file_acme_proto_init()
+	file_buckets_proto_init()
+	file_iap_proto_init()
 	file_turnout_proto_msgTypes[0].OneofWrappers = []any{}
 	file_turnout_proto_msgTypes[4].OneofWrappers = []any{}
 	file_turnout_proto_msgTypes[7].OneofWrappers = []any{}

@@ -1,0 +1,4 @@
+package plan
+
+// Bucket is where a target's objects are.
+type Bucket struct{}

@@ -1,0 +1,7 @@
+package plan
+
+// IAP admits only signed-in users.
+type IAP struct {
+	// First puts it ahead of the target's Policy.
+	First bool
+}

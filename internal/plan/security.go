@@ -1,0 +1,4 @@
+package plan
+
+// SecurityPolicy decides which clients and requests go on.
+type SecurityPolicy struct{}
