@@ -32,3 +32,7 @@ for tool in github.com/summerwind/h2spec/cmd/h2spec@v2.2.1+incompatible github.c
 	name=${tool%@*}
 	[[ -x $prefix/bin/${name##*/} ]] || GOBIN=$prefix/bin go install "$tool"
 done
+
+# An outside test suite for HTTP caches.
+[[ -d $prefix/node_modules/http-cache-tests ]] ||
+	PATH=$prefix/bin:$PATH npm install --silent --no-save --ignore-scripts --prefix "$prefix" http-cache-tests@0.4.5

@@ -78,6 +78,7 @@ func newLab(ctx context.Context) (*lab, error) {
 		return nil, err
 	}
 	return l, errors.Join(os.WriteFile(filepath.Join(dir, "pair.pem"), []byte(l.pair.Certificate+l.pair.Key), 0o600),
+		os.WriteFile(filepath.Join(dir, "medium"), make([]byte, mediumSize), 0o644),
 		os.WriteFile(filepath.Join(dir, "large"), make([]byte, largeSize), 0o644))
 }
 

@@ -12,15 +12,16 @@ import (
 	"time"
 )
 
-// ports are where a balancer takes HTTP, HTTPS and TCP.
-type ports struct{ Plain, Secure, Stream int }
+// ports are where a balancer takes HTTP, HTTPS, TCP, and HTTP through its cache.
+type ports struct{ Plain, Secure, Stream, Cached int }
 
 func (p ports) plain() string  { return fmt.Sprint("http://127.0.0.1:", p.Plain) }
 func (p ports) secure() string { return fmt.Sprint("https://127.0.0.1:", p.Secure) }
 func (p ports) stream() string { return fmt.Sprint("http://127.0.0.1:", p.Stream) }
+func (p ports) cached() string { return fmt.Sprint("http://127.0.0.1:", p.Cached) }
 
 func freePorts() (p ports, _ error) {
-	for _, port := range []*int{&p.Plain, &p.Secure, &p.Stream} {
+	for _, port := range []*int{&p.Plain, &p.Secure, &p.Stream, &p.Cached} {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
 		if err != nil {
 			return p, err

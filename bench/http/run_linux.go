@@ -30,7 +30,9 @@ func run(ctx context.Context, o options) error {
 		name    string
 		measure func() (bool, error)
 	}{
-		{o.only, func() (bool, error) { return lab.compare(servers, o) }}, {"allocations", lab.countAllocations}, {"memory", lab.measureMemory},
+		{o.only, func() (bool, error) { return lab.compare(servers, workloads, o) }},
+		{o.only, func() (bool, error) { return lab.compare([]*server{servers[0], servers[2]}, cacheWorkloads, o) }},
+		{"allocations", lab.countAllocations}, {"memory", lab.measureMemory},
 	} {
 		if strings.Contains(part.name, o.only) {
 			met, err := part.measure()
@@ -47,7 +49,7 @@ func run(ctx context.Context, o options) error {
 }
 
 // compare takes Turnout, and then its peers.
-func (l *lab) compare(servers []*server, o options) (met bool, _ error) {
+func (l *lab) compare(servers []*server, workloads []workload, o options) (met bool, _ error) {
 	heading := []string{"workload"}
 	for _, s := range servers {
 		heading = append(heading, s.name)

@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-const largeSize = 1 << 20
+const mediumSize, largeSize = 50 << 10, 1 << 20
 
 // workload is one kind of traffic.
 type workload struct {
@@ -37,6 +37,13 @@ var workloads = []workload{
 	{"1 MB bodies over TLS", few, ports.secure, "/large", 0},
 	{"TCP proxy, small messages", keptAlive, ports.stream, "/", 0},
 	{"TCP proxy, bulk", few, ports.stream, "/large", 0},
+}
+
+// cacheWorkloads are beside nginx alone.
+var cacheWorkloads = []workload{
+	{"cache hits, 64 bytes", keptAlive, ports.cached, "/", 1},
+	{"cache hits, 50 KB", keptAlive, ports.cached, "/medium", 1},
+	{"cache hits, 1 MB", few, ports.cached, "/large", 1},
 }
 
 var (

@@ -24,6 +24,8 @@ type Status struct {
 	BGP           []BGPSession   `json:"bgp,omitempty"`
 	// XDS is nil without an xDS server.
 	XDS *XDSStatus `json:"xds,omitempty"`
+	// Cache is what the CDN holds on this node.
+	Cache CacheStatus `json:"cache,omitzero"`
 	// Reload is nil until the first SIGHUP.
 	Reload    *Reload          `json:"reload,omitempty"`
 	Frontends []FrontendStatus `json:"frontends"`
@@ -36,6 +38,13 @@ type Status struct {
 	CrossZone []Crossing `json:"crossZone,omitempty"`
 	// Tunnels has the agents that passthrough sends to.
 	Tunnels []TunnelStatus `json:"tunnels,omitempty"`
+}
+
+// CacheStatus counts what is still arriving too.
+type CacheStatus struct {
+	Objects     int64 `json:"objects"`
+	MemoryBytes int64 `json:"memoryBytes"`
+	DiskBytes   int64 `json:"diskBytes"`
 }
 
 // PassthroughStatus is how the eBPF program stands in the kernel.

@@ -52,9 +52,12 @@ Passthrough goes on forwarding without the process, until turnout detach.`,
 	bpffsFlag(cmd, &options.BPFFS)
 	flags.DurationVar(&options.UpgradeDrain, "upgrade-drain-timeout", 24*time.Hour, "the longest `time` that connections stay with the old process after an upgrade")
 	var memory string
+	sizeCache := cacheFlags(cmd, &options)
 	flags.StringVar(&memory, "memory-limit", "", "shed new work to stay under this `size`, such as 2GiB (default: the cgroup's limit, or else the machine's memory)")
 	check(cmd, func([]string) (err error) {
 		if options.MemoryLimit, err = memoryLimit(memory); err != nil {
+			return err
+		} else if err = sizeCache(); err != nil {
 			return err
 		} else if options.UpgradeDrain < 0 {
 			return errors.New("--upgrade-drain-timeout is negative")

@@ -106,6 +106,9 @@ func (m *urlMapUnit) addHandling(action *plan.Action, spec actionSpec) {
 	if faults := route.GetFaultInjectionPolicy(); has("faultInjectionPolicy", says(faults)) {
 		h.Delay, h.Abort = m.delay(field+".faultInjectionPolicy.delay", faults.Delay), m.abort(field+".faultInjectionPolicy.abort", faults.Abort)
 	}
+	if has("cachePolicy", route.GetCachePolicy() != nil) {
+		m.cacheRoute(field+".cachePolicy", route.CachePolicy, action.Targets)
+	}
 	if has("corsPolicy", says(route.GetCorsPolicy())) {
 		m.needs(field+".corsPolicy", (*product).hasProxy)
 		h.CORS = m.cors(field+".corsPolicy", route.CorsPolicy)

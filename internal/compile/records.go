@@ -71,6 +71,7 @@ func (u *unit) record(r *resource.Resource) {
 	case *computepb.BackendBucket:
 		u.backendBucket(spec)
 		u.checkBucketSecurity(spec)
+		u.cdn(r)
 	case *computepb.ServiceAttachment:
 		u.serviceAttachment(spec)
 	}

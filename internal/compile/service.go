@@ -30,6 +30,7 @@ func (u *unit) service(spec *computepb.BackendService) *plan.Service {
 	s.checkEdgeFields()
 	s.checkSecurity()
 	s.checkIAP()
+	s.checkCDN()
 
 	backends := s.findBackends()
 	service := &plan.Service{

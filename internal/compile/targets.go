@@ -35,6 +35,7 @@ func (m *urlMapUnit) targetOf(r *resource.Resource) (target plan.Target) {
 		target = m.bucketTarget(r)
 	}
 	target.EdgePolicy, target.Policy = m.policiesOf(r)
+	target.Cache, target.Signing = m.reading(r).cdn(r)
 	return target
 }
 

@@ -1,6 +1,7 @@
 package http1
 
 import (
+	"bytes"
 	"iter"
 	"slices"
 )
@@ -17,7 +18,26 @@ func NameOf(token string) FieldName { return FieldName{[]byte(token), identify([
 // Known returns the name's constant, or Other.
 func (n FieldName) Known() Name { return n.known }
 
-func (n FieldName) names(field *Field) bool {
+func (n FieldName) String() string { return string(n.text) }
+
+// NamesOf is NameOf for several.
+func NamesOf(tokens ...string) (names []FieldName) {
+	for _, token := range tokens {
+		names = append(names, NameOf(token))
+	}
+	return names
+}
+
+// First returns the value of a field's first line, or nil.
+func (h *Header) First(name FieldName) []byte {
+	for value := range h.Values(name) {
+		return value
+	}
+	return nil
+}
+
+// Names reports whether a field has this name.
+func (n FieldName) Names(field *Field) bool {
 	return field.Known == n.known && (n.known != Other || EqualFold(field.Name, n.text))
 }
 
@@ -25,7 +45,7 @@ func (n FieldName) names(field *Field) bool {
 func (h *Header) Values(name FieldName) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
 		for i := range h.fields {
-			if name.names(&h.fields[i]) && !yield(h.fields[i].Value) {
+			if name.Names(&h.fields[i]) && !yield(h.fields[i].Value) {
 				return
 			}
 		}
@@ -40,7 +60,7 @@ func (h *Header) RemoveNamed(name FieldName) {
 	if name.known != Other {
 		h.Remove(name.known)
 	} else {
-		h.fields = slices.DeleteFunc(h.fields, func(f Field) bool { return name.names(&f) })
+		h.fields = slices.DeleteFunc(h.fields, func(f Field) bool { return name.Names(&f) })
 	}
 }
 
@@ -99,3 +119,19 @@ func IsValue(text []byte) bool { return all(text, inValue) }
 
 // IsTarget reports whether text may be the path and query of a request.
 func IsTarget(text []byte) bool { return len(text) > 0 && text[0] == '/' && all(text, inTarget) }
+
+// Cookies yields each value of a cookie (RFC 6265 section 4.2).
+func (h *Header) Cookies(name string) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for i := range h.fields {
+			if h.fields[i].Known != Cookie {
+				continue
+			}
+			for pair := range bytes.SplitSeq(h.fields[i].Value, []byte{';'}) {
+				if key, value, _ := bytes.Cut(pair, []byte{'='}); string(trim(key)) == name && !yield(bytes.Trim(value, "\" \t")) {
+					return
+				}
+			}
+		}
+	}
+}

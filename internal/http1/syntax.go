@@ -100,6 +100,14 @@ func Elements(list []byte) iter.Seq[[]byte] {
 	}
 }
 
+// AppendLower appends text with its ASCII letters in lower case.
+func AppendLower(dst, text []byte) []byte {
+	for _, c := range text {
+		dst = append(dst, lower(c))
+	}
+	return dst
+}
+
 // parseDecimal accepts digits alone, and few enough that they can't overflow.
 func parseDecimal(text []byte) (n int64, ok bool) {
 	const maxDigits = 18

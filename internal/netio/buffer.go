@@ -1,6 +1,9 @@
 package netio
 
-import "sync"
+import (
+	"os"
+	"sync"
+)
 
 const (
 	bufferSize = 32 << 10
@@ -118,4 +121,28 @@ func (w *Writer) Discard() {
 		w.lent.Release()
 		w.lent = nil
 	}
+}
+
+// fileSender is a connection that can send a file's bytes without copying them.
+type fileSender interface {
+	// sendFile sends at least one byte.
+	sendFile(file *os.File, offset, length int64, deadline Time) (int, error)
+}
+
+// SendsFiles reports whether WriteFile may be called.
+func (w *Writer) SendsFiles() bool {
+	_, can := w.Conn.(fileSender)
+	return can
+}
+
+// WriteFile sends what is pending, and then part of a file. The kernel may read
+// that after the call, so it must never change. deadline is asked before each wait.
+func (w *Writer) WriteFile(file *os.File, offset, length int64, deadline func() Time) error {
+	err := w.Flush(deadline())
+	for end := offset + length; err == nil && offset < end; {
+		var n int
+		n, err = w.Conn.(fileSender).sendFile(file, offset, end-offset, deadline())
+		offset += int64(n)
+	}
+	return err
 }

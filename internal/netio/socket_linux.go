@@ -1,6 +1,8 @@
 package netio
 
 import (
+	"errors"
+	"io"
 	"net/netip"
 	"os"
 	"sync/atomic"
@@ -121,6 +123,26 @@ func (s *socket) send(data []byte, deadline Time) error {
 		}
 	}
 	return nil
+}
+
+func (s *socket) sendFile(file *os.File, offset, length int64, deadline Time) (int, error) {
+	defer s.blocked.Store(false)
+	for !s.broken.Load() {
+		s.lost.beforeSend()
+		n, err := unix.Sendfile(s.fd, int(file.Fd()), &offset, int(min(length, 1<<30))) // which may wait for the disk
+		errno, _ := errors.AsType[unix.Errno](err)
+		switch s.lost.afterSend(errno); {
+		case n > 0:
+			return n, nil
+		case errno == 0:
+			return 0, io.ErrUnexpectedEOF
+		case errno != unix.EINTR:
+			if err := s.awaitRoom(errno, deadline); err != nil {
+				return 0, err
+			}
+		}
+	}
+	return 0, ErrInterrupted
 }
 
 // awaitRoom returns nil when a send that failed is worth trying again.

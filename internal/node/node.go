@@ -49,18 +49,19 @@ type node struct {
 	peers      net.Listener // nil for a single node
 	closeEtcd  func()
 
-	store     *store.Store
-	audit     *audit.Log
-	control   *control.Control
-	mesh      *mesh.Mesh
-	member    *fleet.Member
-	traffic   *traffic
-	announcer *announce.Announcer
-	issuer    *issuer.Issuer
-	security  *security
-	iap       *identityProxy
-	agents    *leases.Server
-	server    *apiServer
+	store       *store.Store
+	audit       *audit.Log
+	control     *control.Control
+	mesh        *mesh.Mesh
+	member      *fleet.Member
+	traffic     *traffic
+	announcer   *announce.Announcer
+	issuer      *issuer.Issuer
+	security    *security
+	invalidator *invalidator
+	iap         *identityProxy
+	agents      *leases.Server
+	server      *apiServer
 
 	// The crews stop in this order.
 	reporters, writers, carriers, heralds crew
@@ -171,6 +172,7 @@ func (n *node) assemble() error {
 		n.traffic.registry.Clients = n.traffic.xds.Loads
 	}
 	n.shareTickets()
+	n.invalidator = n.newCache()
 	n.security, n.iap = n.newSecurity(), n.newIAP()
 	n.issuer = n.newIssuer()
 	n.server = n.newAPIServer()
@@ -184,6 +186,7 @@ func (n *node) carry(ctx context.Context) {
 	n.followFleet()
 	n.control.Follow(func(revision int64, change plan.Change) {
 		n.announcer.Configure(compile.Announcements(n.control.Current().Set))
+		n.invalidator.follow(n.control.Current().Set)
 		n.security.follow(n.control.Current().Set)
 		n.traffic.offer(revision, change)
 		n.issuer.Changed()

@@ -5,6 +5,7 @@ import (
 	"os"
 	"time"
 
+	"turnout/internal/cache"
 	"turnout/internal/datadir"
 	"turnout/internal/handover"
 	"turnout/internal/networks"
@@ -40,6 +41,8 @@ type Options struct {
 
 	// MemoryLimit is what the node sheds work to stay under, in bytes, or 0.
 	MemoryLimit uint64
+	// Cache bounds what the node keeps of responses. It is nil for the defaults, in the data directory.
+	Cache *cache.Options
 
 	Log *slog.Logger
 	// Reload has the files and the certificates read again for each value that it gives.

@@ -39,7 +39,7 @@ func (n *node) Status() api.Status {
 
 func (n *node) addStanding(status *api.Status) {
 	status.Node, status.PID, status.Drained, status.Upgrade = n.mesh.Self.Name, os.Getpid(), n.member.Drained(), n.lastUpgrade.Load()
-	status.XDS = n.xdsStatus()
+	status.XDS, status.Cache = n.xdsStatus(), n.cacheStatus()
 	if stale := n.control.Stale(); stale != nil {
 		status.Stale = &api.Staleness{Since: stale.Since, Cause: stale.Cause.Error()}
 	}

@@ -320,6 +320,7 @@ func (t *traffic) updateLocked(update balance.Update) {
 // have returned.
 func (t *traffic) drain(ctx context.Context) error {
 	defer t.monitor.Close()
+	defer t.http.Cache.Close()
 	defer t.remotes.names.Close()
 	if err := t.proxies.Shutdown(ctx); err != nil {
 		t.log.Warn("closed the connections that were still in use", "error", err)

@@ -119,6 +119,8 @@ type Target struct {
 	// Policy those that the cache doesn't answer.
 	EdgePolicy, Policy *SecurityPolicy
 	IAP                *IAP
+	Signing            *Signing
+	Cache              *Cache
 }
 
 // Rewrite changes a request on its way to a target. What is empty stays as it is.

@@ -146,6 +146,7 @@ func (d *Draft) normalizeAll(names *resolver) Problems {
 			defaults(r)
 		}
 		r.keepSecrets(d.base.Stored(r.Key))
+		maps.DeleteFunc(r.SignedURLKeys(), func(_, key string) bool { return key == "" }) // how the last one is removed
 		checkFields(r, &report)
 		names.resolveAll(r, &report)
 		if r.Key.Kind.Family == Object {

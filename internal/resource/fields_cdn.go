@@ -4,10 +4,19 @@ import "slices"
 
 // The treatments of fields, for the cache.
 
-func serviceCDNFields() rows {
-	return slices.Concat(store("cdnPolicy"), refuse("enableCDN signedUrlKeys", "caching"))
+func cdnFields(enable string) rows {
+	return slices.Concat(
+		honour(enable),
+		in("cdnPolicy",
+			honour("cacheMode"),
+			honour("bypassCacheOnRequestHeaders cacheKeyPolicy clientTtl defaultTtl maxTtl negativeCaching negativeCachingPolicy"),
+			honour("requestCoalescing serveWhileStale signedUrlCacheMaxAgeSec"),
+			output("signedUrlKeyNames"),
+		),
+		honour("signedUrlKeys").secret(),
+	)
 }
 
-func bucketCDNFields() rows {
-	return slices.Concat(store("cdnPolicy"), refuse("enableCdn signedUrlKeys", "caching"))
-}
+func serviceCDNFields() rows { return cdnFields("enableCDN") }
+
+func bucketCDNFields() rows { return cdnFields("enableCdn") }

@@ -10,7 +10,8 @@ func routePolicyRows() rows {
 		honour("timeout").note("it counts from the start of the request, not from its end"),
 		honour("retryPolicy corsPolicy faultInjectionPolicy"),
 		in("requestMirrorPolicy", honour("backendService").to(BackendService).require(), honour("mirrorPercent")),
-		refuse("cachePolicy", "caching"),
+		in("cachePolicy", honour("cacheMode cacheBypassRequestHeaderNames cacheKeyPolicy clientTtl defaultTtl maxTtl"),
+			honour("negativeCaching negativeCachingPolicy requestCoalescing serveWhileStale")),
 	)
 }
 

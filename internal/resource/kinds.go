@@ -121,7 +121,7 @@ func init() {
 	define(BGPPeer, bgpPeerFields(), nil)
 	define(Settings, settingsFields(), nil)
 	define(Token, newTable(honour("*")), nil)
-	define(Invalidations, newTable(honour("project entries")), nil)
+	define(Invalidations, newTable(honour("entries")), nil)
 	define(ACMEAccount, newTable(honour("privateKey").secret()), nil)
 	define(IssuedPair, newTable(honour("certificate directory chain"), honour("privateKey").secret()), nil)
 }

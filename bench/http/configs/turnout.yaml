@@ -25,3 +25,13 @@
 - {kind: compute#forwardingRule, name: plain, target: plain, portRange: "{{.Plain}}", IPAddress: 127.0.0.1, loadBalancingScheme: EXTERNAL_MANAGED}
 - {kind: compute#forwardingRule, name: secure, target: secure, portRange: "{{.Secure}}", IPAddress: 127.0.0.1, loadBalancingScheme: EXTERNAL_MANAGED}
 - {kind: compute#forwardingRule, name: stream, target: stream, portRange: "{{.Stream}}", IPAddress: 127.0.0.1, loadBalancingScheme: EXTERNAL_MANAGED}
+- kind: compute#backendService
+  name: cached
+  loadBalancingScheme: EXTERNAL_MANAGED
+  enableCDN: true
+  cdnPolicy: {cacheMode: FORCE_CACHE_ALL}
+  healthChecks: [web]
+  backends: [{group: web, balancingMode: RATE, maxRatePerEndpoint: 1000000}]
+- {kind: compute#urlMap, name: cached, defaultService: cached}
+- {kind: compute#targetHttpProxy, name: cached, urlMap: cached}
+- {kind: compute#forwardingRule, name: cached, target: cached, portRange: "{{.Cached}}", IPAddress: 127.0.0.1, loadBalancingScheme: EXTERNAL_MANAGED}

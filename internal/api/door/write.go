@@ -42,6 +42,9 @@ func (c *Call) WriteGuarded(request control.Request) (*control.Outcome, error) {
 // RequireEdit refuses a caller who may not write all of some resources.
 func (c *Call) RequireEdit(keys []resource.Key) error {
 	for _, key := range keys {
+		if key.Kind == resource.Invalidations {
+			key = resource.Key{Project: key.Name, Kind: resource.URLMap}
+		}
 		if !c.Caller.Edits(key) {
 			role, project := access.Editor, key.Project
 			if key.Kind.IsOperators() {

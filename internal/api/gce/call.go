@@ -56,7 +56,7 @@ var idleParameters = []string{
 
 var honouredParameters = []string{
 	"requestId", "validateOnly", "updateMask", "filter", "maxResults", "orderBy", "pageToken",
-	"priority", "size", "failoverRatio", "deletionProtection",
+	"priority", "size", "failoverRatio", "deletionProtection", "keyName",
 }
 
 func (c *call) readRequest() (err error) {

@@ -9,13 +9,13 @@ var anyKind = map[string]handler{
 	"setProxyHeader": setFields, "setQuicOverride": setFields, "setCertificateMap": setFields,
 	"setSslCertificates": setFields, "setSslPolicy": setFields, "setPrivateIpGoogleAccess": setFields,
 	"setMachineType": setFields, "setMinCpuPlatform": setFields, "setTargetPools": setFields,
-	"setEdgeSecurityPolicy": setEdgeSecurityPolicy,
+	"setEdgeSecurityPolicy": setEdgeSecurityPolicy, "addSignedUrlKey": addSignedURLKey, "deleteSignedUrlKey": deleteSignedURLKey,
 }
 
 // ownVerbs holds the rest, by collection.
 var ownVerbs = map[string]map[string]handler{
 	"backendServices":  {"getHealth": getHealth, "setSecurityPolicy": setFields},
-	"urlMaps":          {"validate": validateURLMap},
+	"urlMaps":          {"validate": validateURLMap, "invalidateCache": invalidateCache},
 	"sslPolicies":      {"listAvailableFeatures": listAvailableFeatures},
 	"securityPolicies": securityPolicyVerbs,
 	"networkEndpointGroups": {

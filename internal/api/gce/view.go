@@ -58,9 +58,17 @@ func (c *call) addOutputs(r *resource.Resource, shown proto.Message) {
 			shown.UsedBy = append(shown.UsedBy, &computepb.BackendServiceUsedBy{Reference: new(c.link(user.Path()))})
 		}
 		showIAP(r, shown)
+		if names := keyNames(r); names != nil {
+			shown.CdnPolicy = cmp.Or(shown.CdnPolicy, &computepb.BackendServiceCdnPolicy{})
+			shown.CdnPolicy.SignedUrlKeyNames = names
+		}
 	case *computepb.BackendBucket:
 		for user := range c.set.Users(r.Key) {
 			shown.UsedBy = append(shown.UsedBy, &computepb.BackendBucketUsedBy{Reference: new(c.link(user.Path()))})
+		}
+		if names := keyNames(r); names != nil {
+			shown.CdnPolicy = cmp.Or(shown.CdnPolicy, &computepb.BackendBucketCdnPolicy{})
+			shown.CdnPolicy.SignedUrlKeyNames = names
 		}
 	case *computepb.NetworkEndpointGroup:
 		shown.Size = new(int32(len(r.Members.(*resource.EndpointList).NetworkEndpoints)))

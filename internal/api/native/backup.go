@@ -66,8 +66,8 @@ func restore(c call) error {
 		}
 		revoked, err := c.revokedSince(draft, state.Set)
 		c.returnTo(draft, state.Set, func(key resource.Key) bool {
-			// A backup's pair is no newer than the one in use, and may have expired.
-			issued := key.Kind == resource.IssuedPair || key.Kind == resource.ACMEAccount
+			// A backup's pair is no newer than the one in use, and may have expired. Invalidations only count up.
+			issued := key.Kind == resource.IssuedPair || key.Kind == resource.ACMEAccount || key.Kind == resource.Invalidations
 			return !revoked[key] && (!issued || draft.Base().Stored(key) == nil)
 		})
 		return err

@@ -20,6 +20,7 @@ import (
 type stickiness struct {
 	pinned    *balance.Endpoint // what a strong cookie named
 	generated bool
+	alone     bool     // the response sets no cookie but the proxy's
 	value     [24]byte // of the generated cookie
 }
 
@@ -77,24 +78,10 @@ func headerValue(r *request, name string) []byte {
 
 // cookie returns the first value of a cookie (RFC 6265 section 4.2), or nil.
 func cookie(header *http1.Header, name string) []byte {
-	for _, field := range header.Fields() {
-		if field.Known != http1.Cookie {
-			continue
-		}
-		for rest := field.Value; len(rest) > 0; {
-			var pair []byte
-			pair, rest, _ = bytes.Cut(rest, []byte{';'})
-			if value, ok := valueOf(pair, name); ok {
-				return value
-			}
-		}
+	for value := range header.Cookies(name) {
+		return value
 	}
 	return nil
-}
-
-func valueOf(pair []byte, name string) ([]byte, bool) {
-	key, value, _ := bytes.Cut(pair, []byte{'='})
-	return bytes.Trim(value, "\" \t"), string(bytes.TrimSpace(key)) == name
 }
 
 // setCookie has the client come back to the endpoint that answered.
@@ -116,12 +103,23 @@ func setCookie(x *exchange, affinity *plan.Affinity, reply *response) {
 		text = time.Now().Add(affinity.TTL).UTC().AppendFormat(append(text, "; Expires="...), http.TimeFormat)
 		text = strconv.AppendInt(append(text, "; Max-Age="...), int64((affinity.TTL+time.Second-1)/time.Second), 10)
 	}
+	x.sticky.alone = !reply.header.Has(http1.SetCookie)
 	reply.header.Add(http1.SetCookie, append(text, "; HttpOnly"...))
+}
+
+// withhold takes the proxy's cookie off a response, since it would keep that out of the cache.
+func (s *stickiness) withhold(header *http1.Header) (restore func()) {
+	if !s.alone {
+		return func() {}
+	}
+	value := header.Get(http1.SetCookie)
+	header.Remove(http1.SetCookie)
+	return func() { header.Add(http1.SetCookie, value) }
 }
 
 func setsCookie(header *http1.Header, name string) bool {
 	for _, field := range header.Fields() {
-		if _, ok := valueOf(field.Value, name); ok && field.Known == http1.SetCookie {
+		if key, _, _ := bytes.Cut(field.Value, []byte{'='}); field.Known == http1.SetCookie && string(bytes.TrimSpace(key)) == name {
 			return true
 		}
 	}

@@ -2,6 +2,7 @@ package httpproxy
 
 import (
 	"turnout/internal/balance"
+	"turnout/internal/cache"
 	"turnout/internal/dataplane/front"
 	"turnout/internal/netio"
 	"turnout/internal/plan"
@@ -20,6 +21,7 @@ type site struct {
 	// What routes share, by its place in the plan.
 	layers map[*plan.HeaderEdits]editLayer
 	pages  map[*plan.ErrorPage][]errorPage
+	caches map[policyOf]*cache.Policy
 }
 
 // Follow follows the services that some frontend has used.
@@ -44,6 +46,7 @@ func (p *Proxy) Handler(at *front.Site, lookup func(plan.ID) *balance.Service) f
 	}
 	next := &site{Site: at, proxy: p, config: at.HTTP, pipeline: withForwardedClient(at.Upstream, newPipeline(at.HTTP))}
 	next.layers, next.pages = map[*plan.HeaderEdits]editLayer{}, map[*plan.ErrorPage][]errorPage{}
+	next.caches = map[policyOf]*cache.Policy{}
 	next.routes = route.Compile(at.HTTP.Routes, routeBuilder{next, lookup}.route)
 	next.pipeline = next.withAltSvc(next.pipeline)
 	return next

@@ -2,10 +2,13 @@ package httpproxy
 
 import (
 	"bytes"
+	"cmp"
 	"net/netip"
+	"os"
 	"time"
 
 	"turnout/internal/balance"
+	"turnout/internal/dataplane/front"
 	"turnout/internal/http1"
 	"turnout/internal/netio"
 	"turnout/internal/route"
@@ -29,6 +32,8 @@ type exchange struct {
 	asked *request              // as the client sent it, if it was rewritten
 
 	verdicts verdicts
+	signed   bool // by a valid signature
+	cached   front.CacheStatus
 
 	// The forwarder sets the rest.
 	service  *service
@@ -70,6 +75,14 @@ type request struct {
 
 func (r *request) is(method string) bool { return string(r.method) == method }
 
+// isSafe follows RFC 9110 section 9.2.1.
+func (r *request) isSafe() bool {
+	return r.is("GET") || r.is("HEAD") || r.is("OPTIONS") || r.is("TRACE")
+}
+
+// original returns the request as it was before any rewrite.
+func (x *exchange) original() *request { return cmp.Or(x.asked, &x.request) }
+
 // path leaves out the query, which may hold secrets.
 func (r *request) path() []byte {
 	path, _, _ := bytes.Cut(r.target, []byte{'?'})
@@ -97,6 +110,12 @@ type body interface {
 	read(deadline netio.Time) ([]byte, *failure)
 	// trailers is valid once more is false.
 	trailers() *http1.Header
+}
+
+// fileBody is a body that has some of its bytes in files, which a plain socket can send without a copy.
+type fileBody interface {
+	// takeFile stands for a read, unless it returns no file. That is open for as long as a piece is valid.
+	takeFile() (file *os.File, offset, length int64)
 }
 
 // requestBody may be read by another goroutine than the exchange's.

@@ -50,6 +50,7 @@ const (
 	handledByIAP
 	bucketFailed
 	badSignature
+	cacheFailed
 	internalError
 	causeCount
 )
@@ -93,6 +94,7 @@ var causes = [causeCount]struct {
 	handledByIAP:            {"handled_by_identity_aware_proxy", slog.LevelInfo, 403},
 	bucketFailed:            {"failed_to_read_bucket", slog.LevelWarn, 502},
 	badSignature:            {"signed_request_invalid", slog.LevelInfo, 403},
+	cacheFailed:             {"cache_read_failed", slog.LevelWarn, 502},
 	internalError:           {"internal_error", slog.LevelError, 500},
 }
 

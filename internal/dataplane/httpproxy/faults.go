@@ -49,10 +49,16 @@ type alarm struct {
 
 func (a *alarm) Break() { a.once.Do(func() { close(a.broken) }) }
 
-// pause waits between attempts, or before the first.
-func pause(x *exchange, length time.Duration) *failure {
+// newAlarm returns one that the client watches, until it is told to watch something else.
+func (x *exchange) newAlarm() *alarm {
 	wait := &alarm{broken: make(chan struct{})}
 	x.client.watch(wait)
+	return wait
+}
+
+// pause waits between attempts, or before the first.
+func pause(x *exchange, length time.Duration) *failure {
+	wait := x.newAlarm()
 	defer x.client.watch(nil)
 	select {
 	case <-time.After(length):

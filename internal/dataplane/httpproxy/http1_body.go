@@ -99,7 +99,16 @@ func peekBefore(in *netio.Reader, deadline netio.Time) ([]byte, error) {
 // It gathers what has arrived into one write, and never waits with bytes unsent.
 // It returns the failure of the source, or the error of the destination.
 func sendBody(out *netio.Writer, source body, chunked bool, from, to limit) (*failure, error) {
+	files, _ := source.(fileBody)
 	for source != nil && source.more() {
+		if files != nil && !chunked && out.SendsFiles() {
+			if file, offset, length := files.takeFile(); file != nil {
+				if err := out.WriteFile(file, offset, length, to.next); err != nil {
+					return nil, err
+				}
+				continue
+			}
+		}
 		if !source.ready() {
 			if err := out.Flush(to.next()); err != nil {
 				return nil, err

@@ -1,7 +1,6 @@
 package httpproxy
 
 import (
-	"cmp"
 	"log/slog"
 )
 
@@ -16,7 +15,7 @@ func logOutcome(x *exchange, fail *failure) {
 	}
 	x.site.Log(message, shown.failure.cause.logged(), shown.failure.err, func() []slog.Attr {
 		attrs := []slog.Attr{slog.String("client", x.peer.address.String())}
-		if r := cmp.Or(x.asked, &x.request); r.method != nil {
+		if r := x.original(); r.method != nil {
 			attrs = append(attrs, quote("method", r.method), quote("host", r.host), quote("path", r.path()))
 		}
 		if x.service != nil {

@@ -1,11 +1,7 @@
 package httpproxy
 
 import (
-	"context"
 	"log/slog"
-	"net/netip"
-	"sync"
-	"time"
 
 	"turnout/internal/dataplane/front"
 	"turnout/internal/http1"
@@ -34,7 +30,7 @@ func (b routeBuilder) withMirror(mirror *plan.Mirror, next handler) handler {
 		case s == nil:
 			x.site.Counters.Fail(mirrorDropped)
 		case x.request.body == nil:
-			s.launch()
+			s.launch(s.run, s.report)
 		default:
 			t := &tee{requestBody: x.request.body, x: x, shadow: s}
 			x.request.body = t
@@ -44,17 +40,11 @@ func (b routeBuilder) withMirror(mirror *plan.Mirror, next handler) handler {
 	}
 }
 
-// shadow is the copy of a request, and its client. It shares no memory with the original.
+// shadow is the copy of a request.
 type shadow struct {
-	x       exchange
-	peer    peer
-	header  http1.Header
-	body    storedBody
-	taken   int // of the proxy's allowance
-	dialled netip.AddrPort
-
-	mu      sync.Mutex
-	watched breakable
+	detached
+	body  storedBody
+	taken int // of the proxy's allowance
 }
 
 // newShadow returns nil if the copy can't be sent. Otherwise launch or free must follow.
@@ -63,12 +53,11 @@ func newShadow(x *exchange, to *service, headers edits) *shadow {
 	if int64(from.length) > int64(limits.keptBody) || !to.breakers.mirrors.enter(limits.mirrors) {
 		return nil
 	}
-	s := &shadow{peer: *x.peer, dialled: x.client.originalDestination()}
-	s.x = exchange{client: s, peer: &s.peer, site: x.site, service: to, effort: effort{policy: noRetries}}
+	s := new(shadow)
+	s.copyOf(x, s)
+	s.x.service, s.x.effort.policy = to, noRetries
 	header, r := &s.header, &s.x.request
-	header.CopyFrom(from.header)
 	header.Remove(http1.Expect)
-	*r = request{method: header.Clone(from.method), host: from.host, target: header.Clone(from.target), header: header, length: from.length}
 	if headers.editRequest(factsOf(x), r) != nil {
 		s.free()
 		return nil
@@ -100,13 +89,9 @@ func (s *shadow) free() {
 	s.x.service.breakers.mirrors.Add(-1)
 }
 
-func (s *shadow) launch() { s.x.site.proxy.shadows.Go(s.run) }
-
 func (s *shadow) run() {
 	x := &s.x
 	defer s.free()
-	defer contain(s.report)
-	defer context.AfterFunc(x.site.proxy.killed, s.abandon)()
 	defer x.release(false)
 
 	x.start = netio.Now()
@@ -124,27 +109,6 @@ func (s *shadow) report(fail *failure) {
 	s.x.site.Log("mirrored request failed", mirrorFailed, fail.err, func() []slog.Attr {
 		return []slog.Attr{slog.String("reason", fail.cause.String()), slog.String("service", string(s.x.service.id))}
 	})
-}
-
-func (s *shadow) inform(*response, netio.Time) *failure { return nil }
-func (s *shadow) originalDestination() netip.AddrPort   { return s.dialled }
-func (s *shadow) latency() (time.Duration, bool)        { return 0, false }
-
-func (s *shadow) watch(backend breakable) {
-	s.mu.Lock()
-	s.watched = backend
-	s.mu.Unlock()
-	if s.x.site.proxy.killed.Err() != nil {
-		s.abandon()
-	}
-}
-
-func (s *shadow) abandon() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.watched != nil {
-		s.watched.Break()
-	}
 }
 
 // tee is a request's body that copies itself to a shadow as it is read.
@@ -170,7 +134,7 @@ func (t *tee) more() bool {
 	if s := t.shadow; s != nil {
 		s.body.fields.CopyFrom(t.trailers())
 		s.x.request.body, t.shadow = &s.body, nil
-		s.launch()
+		s.launch(s.run, s.report)
 	}
 	return false
 }

@@ -77,6 +77,12 @@ func (b routeBuilder) withAddOns(target *plan.Target, chain handler) handler {
 	if target.IAP != nil && target.IAP.First {
 		chain = b.withIAP(target, chain)
 	}
+	if target.Cache != nil {
+		chain = b.withCache(target, chain)
+	}
+	if target.Signing != nil {
+		chain = withSigning(target.Signing, chain)
+	}
 	if target.EdgePolicy != nil {
 		chain = b.withSecurity(target.EdgePolicy, target, chain)
 	}

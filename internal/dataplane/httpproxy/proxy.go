@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"turnout/internal/cache"
 	"turnout/internal/dataplane/front"
 	"turnout/internal/netio"
 	"turnout/internal/plan"
@@ -22,6 +23,9 @@ import (
 
 // Proxy serves the HTTP frontends of a plan.
 type Proxy struct {
+	// Cache may be set before the first site is made.
+	Cache *cache.Store
+
 	transport netio.Transport
 	pressure  *pressure.Gauge
 	limits    limits
@@ -35,9 +39,9 @@ type Proxy struct {
 	iap      iapParts
 	buckets  bucketParts
 
-	replayed, mirrored allowance // of kept bodies
-	compressing        gauge
-	shadows            sync.WaitGroup
+	replayed, mirrored               allowance // of kept bodies
+	compressing, filling, refreshing gauge
+	background                       sync.WaitGroup // of detached requests
 }
 
 // limits are the bounds that no plan sets.
@@ -58,11 +62,13 @@ type limits struct {
 	mirrors int
 	// compressing is the most responses being compressed.
 	compressing int
+	// fills is the most responses being stored, and the most stale ones being fetched again.
+	fills int
 }
 
 var defaultLimits = limits{
 	head: 30 * time.Second, linger: 5 * time.Second, pooled: 1024, sweep: 2 * time.Second,
-	keptBody: 1 << 20, keptBodies: 64 << 20, mirrors: 1024, compressing: 256,
+	keptBody: 1 << 20, keptBodies: 64 << 20, mirrors: 1024, compressing: 256, fills: 1024,
 }
 
 // New returns a proxy to add to a server.
@@ -72,7 +78,7 @@ func New(server *front.Server, names *resolve.Cache) *Proxy {
 
 // Close closes the pooled connections.
 func (p *Proxy) Close() {
-	p.shadows.Wait()
+	p.background.Wait()
 	for _, s := range p.services {
 		s.close()
 	}

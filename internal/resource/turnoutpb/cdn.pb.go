@@ -23,11 +23,10 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Invalidations is the latest of a project's.
+// Invalidations is the latest of those of the project that it is named after.
 type Invalidations struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Project       string                 `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
-	Entries       []*Invalidations_Entry `protobuf:"bytes,2,rep,name=entries,proto3" json:"entries,omitempty"`
+	Entries       []*Invalidations_Entry `protobuf:"bytes,1,rep,name=entries,proto3" json:"entries,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -60,13 +59,6 @@ func (x *Invalidations) ProtoReflect() protoreflect.Message {
 // Deprecated: Use Invalidations.ProtoReflect.Descriptor instead.
 func (*Invalidations) Descriptor() ([]byte, []int) {
 	return file_cdn_proto_rawDescGZIP(), []int{0}
-}
-
-func (x *Invalidations) GetProject() string {
-	if x != nil {
-		return x.Project
-	}
-	return ""
 }
 
 func (x *Invalidations) GetEntries() []*Invalidations_Entry {
@@ -157,10 +149,9 @@ var File_cdn_proto protoreflect.FileDescriptor
 const file_cdn_proto_rawDesc = "" +
 	"\n" +
 	"\tcdn.proto\x12\n" +
-	"turnout.v1\"\xe5\x01\n" +
-	"\rInvalidations\x12\x18\n" +
-	"\aproject\x18\x01 \x01(\tR\aproject\x129\n" +
-	"\aentries\x18\x02 \x03(\v2\x1f.turnout.v1.Invalidations.EntryR\aentries\x1a\x7f\n" +
+	"turnout.v1\"\xcb\x01\n" +
+	"\rInvalidations\x129\n" +
+	"\aentries\x18\x01 \x03(\v2\x1f.turnout.v1.Invalidations.EntryR\aentries\x1a\x7f\n" +
 	"\x05Entry\x12\x16\n" +
 	"\x06serial\x18\x01 \x01(\x04R\x06serial\x12\x17\n" +
 	"\aurl_map\x18\x02 \x01(\tR\x06urlMap\x12\x12\n" +

@@ -1,0 +1,31 @@
+package node
+
+import (
+	"testing"
+	"time"
+
+	"turnout/internal/resource"
+	"turnout/internal/resource/turnoutpb"
+)
+
+func TestANodeThatHasMissedInvalidationsDropsTheWholeProject(t *testing.T) {
+	set, key := resource.NewSet(), resource.Invalidations.Key("shop")
+	invalidate := func(times int) *resource.Resource {
+		for range times {
+			draft := set.Edit()
+			draft.Invalidate("shop", &turnoutpb.Invalidations_Entry{Path: "/a"})
+			set, _, _ = draft.Finish(1, time.Now())
+		}
+		return set.Stored(key)
+	}
+	first, third, far := invalidate(1), invalidate(2), invalidate(100)
+	if due := invalidationsSince(first, third, set); len(due) != 2 || due[0].Path != "/a" {
+		t.Errorf("two behind: %+v", due)
+	}
+	for name, ends := range map[string][2]*resource.Resource{"far behind": {third, far}, "set back": {far, third}} {
+		due := invalidationsSince(ends[0], ends[1], set)
+		if len(due) != 1 || due[0].Path != "" || !due[0].Targets("projects/shop/global/backendServices/a") || due[0].Targets("projects/shop-2/global/backendServices/a") {
+			t.Errorf("%s: %+v", name, due)
+		}
+	}
+}
