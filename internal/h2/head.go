@@ -17,6 +17,8 @@ type Head struct {
 	Status   int
 	// Header holds the end-to-end fields, with the cookies on one line.
 	Header http1.Header
+	// ProxyAuthorization is that field, which ends at this hop.
+	ProxyAuthorization []byte
 	// Length is that of Content-Length, or http1.Unstated.
 	Length http1.Length
 	// Last says that nothing follows on the stream.
@@ -81,6 +83,8 @@ func (h *Head) add(name, value string) error {
 			return Malformed("Host is repeated")
 		}
 		h.host = field.Value
+	case http1.ProxyAuthorization:
+		h.ProxyAuthorization = field.Value
 	case http1.ContentLength:
 		length, err := strconv.ParseUint(value, 10, 63)
 		if err != nil || h.Length != http1.Unstated {

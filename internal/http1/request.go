@@ -13,6 +13,8 @@ type Request struct {
 	Host []byte
 	// HTTPS says that the target was an absolute URL with that scheme.
 	HTTPS bool
+	// ProxyAuthorization is that field, which ends at this hop and so is not in Header.
+	ProxyAuthorization []byte
 
 	skipped int // bytes of empty lines before the request line
 }
@@ -21,6 +23,7 @@ type Request struct {
 func (r *Request) Reset() {
 	r.reset()
 	r.Method, r.Target, r.Host, r.HTTPS, r.skipped = nil, nil, nil, false, 0
+	r.ProxyAuthorization = nil
 }
 
 // Feed takes the next bytes of a head that may be limit bytes long, and returns
@@ -61,6 +64,7 @@ func (r *Request) parse() error {
 	if err := r.readFraming(); err != nil {
 		return err
 	}
+	r.ProxyAuthorization = r.Header.Get(ProxyAuthorization)
 	named, err := r.readConnection()
 	if named&(Host.set()|ContentLength.set()|TransferEncoding.set()) != 0 {
 		return errConnectionName

@@ -98,7 +98,7 @@ func (n *node) newAPIServer() *apiServer {
 	n.agents.Register(mux)
 	gce.New(d, operations).Register(mux)
 	aip.Register(mux, d, operations)
-	n.iap.register(mux, d)
+	n.iap.register(mux)
 	return &apiServer{log: n.Log, endCalls: endCalls, Server: http.Server{
 		Handler:           mux,
 		ReadHeaderTimeout: 10 * time.Second,

@@ -7,11 +7,25 @@ import "slices"
 func serviceIAPFields() rows {
 	return slices.Concat(
 		in("iap",
-			refuse("enabled oauth2ClientId oauth2ClientSecret", "the Identity-Aware Proxy"),
+			honour("enabled").note("users sign in with the OpenID Connect provider in the Settings"),
+			honour("oauth2ClientId"),
+			honour("oauth2ClientSecret").secret(),
 			output("oauth2ClientSecretSha256"),
 		),
-		refuse("iapPolicy", "the Identity-Aware Proxy"),
+		in("iapPolicy",
+			honour("bindings.role").accept("roles/iap.httpsResourceAccessor").require(),
+			honour("bindings.members").note("Google keeps these in the IAP API, which Turnout serves too"),
+			refuse("bindings.condition", "IAM conditions"),
+			output("etag version"),
+		),
 	)
 }
 
-func oidcFields() rows { return refuse("oidc", "the Identity-Aware Proxy") }
+func oidcFields() rows {
+	return in("oidc",
+		honour("issuer").require(),
+		honour("clientId trustedCa scopes groupsClaim assumeEmailsVerified"),
+		honour("clientSecret").secret(),
+		honour("sessionDurationSec").within(60, 30*24*3600),
+	)
+}

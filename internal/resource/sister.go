@@ -24,6 +24,12 @@ var (
 	CertificateManager = &SisterAPI{Name: "certificatemanager", Terraform: "certificate_manager"}
 )
 
+// IAP has backend services' access lists, and ResourceManager projects' numbers. Neither has a kind.
+var (
+	IAP             = &SisterAPI{Name: "iap", Terraform: "iap"}
+	ResourceManager = &SisterAPI{Name: "cloudresourcemanager", Terraform: "resource_manager"}
+)
+
 // sisterTable adds the fields that every resource of a sister API has.
 func sisterTable(groups ...rows) *fieldTable {
 	return newTable(append(groups, honour("name"), store("description labels"), output("createTime updateTime"))...)
@@ -44,6 +50,9 @@ func SisterAPIs() (all []*SisterAPI) {
 	}
 	return all
 }
+
+// ServedSisterAPIs returns all that clients are to be aimed at.
+func ServedSisterAPIs() []*SisterAPI { return append(SisterAPIs(), IAP, ResourceManager) }
 
 // InLocation returns the scope of a sister API's location: "global", or a region.
 func InLocation(location string) Scope {

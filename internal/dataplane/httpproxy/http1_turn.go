@@ -65,6 +65,7 @@ func (t *turn) readRequest() *failure {
 	}
 	head, r := &t.head, &t.x.request
 	*r = request{method: head.Method, host: head.Host, target: head.Target, header: &head.Header, length: head.Length}
+	t.x.credentials.proxyAuthorization = head.ProxyAuthorization
 	t.peer.protocol = "HTTP/1.1"
 	if head.HTTP10 {
 		t.peer.protocol = "HTTP/1.0"

@@ -106,6 +106,7 @@ func (t *streamTurn) readRequest() *failure {
 		return blameClient(head.Fault)
 	}
 	r.method, r.host, r.target = head.Method, head.Authority, head.Path
+	t.x.credentials.proxyAuthorization = head.ProxyAuthorization
 	switch {
 	case string(head.Protocol) == "websocket":
 		r.method, r.webSocket = methodGET, true

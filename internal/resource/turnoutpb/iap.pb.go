@@ -25,9 +25,20 @@ const (
 
 // Oidc is the provider that users sign in with.
 type Oidc struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Issuer *string                `protobuf:"bytes,1,opt,name=issuer,proto3,oneof" json:"issuer,omitempty"`
+	// The client of the services that have none of their own.
+	ClientId     *string `protobuf:"bytes,2,opt,name=client_id,json=clientId,proto3,oneof" json:"client_id,omitempty"`
+	ClientSecret *string `protobuf:"bytes,3,opt,name=client_secret,json=clientSecret,proto3,oneof" json:"client_secret,omitempty"`
+	// PEM. It verifies the provider, in place of the system's roots.
+	TrustedCa   *string  `protobuf:"bytes,4,opt,name=trusted_ca,json=trustedCa,proto3,oneof" json:"trusted_ca,omitempty"`
+	Scopes      []string `protobuf:"bytes,5,rep,name=scopes,proto3" json:"scopes,omitempty"`
+	GroupsClaim *string  `protobuf:"bytes,6,opt,name=groups_claim,json=groupsClaim,proto3,oneof" json:"groups_claim,omitempty"`
+	// For a provider that sends no email_verified claim.
+	AssumeEmailsVerified *bool  `protobuf:"varint,7,opt,name=assume_emails_verified,json=assumeEmailsVerified,proto3,oneof" json:"assume_emails_verified,omitempty"`
+	SessionDurationSec   *int32 `protobuf:"varint,8,opt,name=session_duration_sec,json=sessionDurationSec,proto3,oneof" json:"session_duration_sec,omitempty"`
+	unknownFields        protoimpl.UnknownFields
+	sizeCache            protoimpl.SizeCache
 }
 
 func (x *Oidc) Reset() {
@@ -60,9 +71,68 @@ func (*Oidc) Descriptor() ([]byte, []int) {
 	return file_iap_proto_rawDescGZIP(), []int{0}
 }
 
-// IapPolicy says who may pass.
+func (x *Oidc) GetIssuer() string {
+	if x != nil && x.Issuer != nil {
+		return *x.Issuer
+	}
+	return ""
+}
+
+func (x *Oidc) GetClientId() string {
+	if x != nil && x.ClientId != nil {
+		return *x.ClientId
+	}
+	return ""
+}
+
+func (x *Oidc) GetClientSecret() string {
+	if x != nil && x.ClientSecret != nil {
+		return *x.ClientSecret
+	}
+	return ""
+}
+
+func (x *Oidc) GetTrustedCa() string {
+	if x != nil && x.TrustedCa != nil {
+		return *x.TrustedCa
+	}
+	return ""
+}
+
+func (x *Oidc) GetScopes() []string {
+	if x != nil {
+		return x.Scopes
+	}
+	return nil
+}
+
+func (x *Oidc) GetGroupsClaim() string {
+	if x != nil && x.GroupsClaim != nil {
+		return *x.GroupsClaim
+	}
+	return ""
+}
+
+func (x *Oidc) GetAssumeEmailsVerified() bool {
+	if x != nil && x.AssumeEmailsVerified != nil {
+		return *x.AssumeEmailsVerified
+	}
+	return false
+}
+
+func (x *Oidc) GetSessionDurationSec() int32 {
+	if x != nil && x.SessionDurationSec != nil {
+		return *x.SessionDurationSec
+	}
+	return 0
+}
+
+// IapPolicy says who may pass. It has the shape of an IAM policy.
 type IapPolicy struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
+	Bindings      []*IapPolicy_Binding   `protobuf:"bytes,1,rep,name=bindings,proto3" json:"bindings,omitempty"`
+	Etag          *string                `protobuf:"bytes,2,opt,name=etag,proto3,oneof" json:"etag,omitempty"`
+	Version       *int32                 `protobuf:"varint,3,opt,name=version,proto3,oneof" json:"version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -97,14 +167,341 @@ func (*IapPolicy) Descriptor() ([]byte, []int) {
 	return file_iap_proto_rawDescGZIP(), []int{1}
 }
 
+func (x *IapPolicy) GetBindings() []*IapPolicy_Binding {
+	if x != nil {
+		return x.Bindings
+	}
+	return nil
+}
+
+func (x *IapPolicy) GetEtag() string {
+	if x != nil && x.Etag != nil {
+		return *x.Etag
+	}
+	return ""
+}
+
+func (x *IapPolicy) GetVersion() int32 {
+	if x != nil && x.Version != nil {
+		return *x.Version
+	}
+	return 0
+}
+
+type GetIamPolicyRequest struct {
+	state         protoimpl.MessageState       `protogen:"open.v1"`
+	Options       *GetIamPolicyRequest_Options `protobuf:"bytes,1,opt,name=options,proto3" json:"options,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetIamPolicyRequest) Reset() {
+	*x = GetIamPolicyRequest{}
+	mi := &file_iap_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetIamPolicyRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetIamPolicyRequest) ProtoMessage() {}
+
+func (x *GetIamPolicyRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_iap_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetIamPolicyRequest.ProtoReflect.Descriptor instead.
+func (*GetIamPolicyRequest) Descriptor() ([]byte, []int) {
+	return file_iap_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *GetIamPolicyRequest) GetOptions() *GetIamPolicyRequest_Options {
+	if x != nil {
+		return x.Options
+	}
+	return nil
+}
+
+type SetIamPolicyRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Policy        *IapPolicy             `protobuf:"bytes,1,opt,name=policy,proto3" json:"policy,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetIamPolicyRequest) Reset() {
+	*x = SetIamPolicyRequest{}
+	mi := &file_iap_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetIamPolicyRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetIamPolicyRequest) ProtoMessage() {}
+
+func (x *SetIamPolicyRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_iap_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetIamPolicyRequest.ProtoReflect.Descriptor instead.
+func (*SetIamPolicyRequest) Descriptor() ([]byte, []int) {
+	return file_iap_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *SetIamPolicyRequest) GetPolicy() *IapPolicy {
+	if x != nil {
+		return x.Policy
+	}
+	return nil
+}
+
+type IapPolicy_Condition struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Expression    *string                `protobuf:"bytes,1,opt,name=expression,proto3,oneof" json:"expression,omitempty"`
+	Title         *string                `protobuf:"bytes,2,opt,name=title,proto3,oneof" json:"title,omitempty"`
+	Description   *string                `protobuf:"bytes,3,opt,name=description,proto3,oneof" json:"description,omitempty"`
+	Location      *string                `protobuf:"bytes,4,opt,name=location,proto3,oneof" json:"location,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *IapPolicy_Condition) Reset() {
+	*x = IapPolicy_Condition{}
+	mi := &file_iap_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *IapPolicy_Condition) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*IapPolicy_Condition) ProtoMessage() {}
+
+func (x *IapPolicy_Condition) ProtoReflect() protoreflect.Message {
+	mi := &file_iap_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use IapPolicy_Condition.ProtoReflect.Descriptor instead.
+func (*IapPolicy_Condition) Descriptor() ([]byte, []int) {
+	return file_iap_proto_rawDescGZIP(), []int{1, 0}
+}
+
+func (x *IapPolicy_Condition) GetExpression() string {
+	if x != nil && x.Expression != nil {
+		return *x.Expression
+	}
+	return ""
+}
+
+func (x *IapPolicy_Condition) GetTitle() string {
+	if x != nil && x.Title != nil {
+		return *x.Title
+	}
+	return ""
+}
+
+func (x *IapPolicy_Condition) GetDescription() string {
+	if x != nil && x.Description != nil {
+		return *x.Description
+	}
+	return ""
+}
+
+func (x *IapPolicy_Condition) GetLocation() string {
+	if x != nil && x.Location != nil {
+		return *x.Location
+	}
+	return ""
+}
+
+type IapPolicy_Binding struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Role          *string                `protobuf:"bytes,1,opt,name=role,proto3,oneof" json:"role,omitempty"`
+	Members       []string               `protobuf:"bytes,2,rep,name=members,proto3" json:"members,omitempty"`
+	Condition     *IapPolicy_Condition   `protobuf:"bytes,3,opt,name=condition,proto3" json:"condition,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *IapPolicy_Binding) Reset() {
+	*x = IapPolicy_Binding{}
+	mi := &file_iap_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *IapPolicy_Binding) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*IapPolicy_Binding) ProtoMessage() {}
+
+func (x *IapPolicy_Binding) ProtoReflect() protoreflect.Message {
+	mi := &file_iap_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use IapPolicy_Binding.ProtoReflect.Descriptor instead.
+func (*IapPolicy_Binding) Descriptor() ([]byte, []int) {
+	return file_iap_proto_rawDescGZIP(), []int{1, 1}
+}
+
+func (x *IapPolicy_Binding) GetRole() string {
+	if x != nil && x.Role != nil {
+		return *x.Role
+	}
+	return ""
+}
+
+func (x *IapPolicy_Binding) GetMembers() []string {
+	if x != nil {
+		return x.Members
+	}
+	return nil
+}
+
+func (x *IapPolicy_Binding) GetCondition() *IapPolicy_Condition {
+	if x != nil {
+		return x.Condition
+	}
+	return nil
+}
+
+type GetIamPolicyRequest_Options struct {
+	state                  protoimpl.MessageState `protogen:"open.v1"`
+	RequestedPolicyVersion *int32                 `protobuf:"varint,1,opt,name=requested_policy_version,json=requestedPolicyVersion,proto3,oneof" json:"requested_policy_version,omitempty"`
+	unknownFields          protoimpl.UnknownFields
+	sizeCache              protoimpl.SizeCache
+}
+
+func (x *GetIamPolicyRequest_Options) Reset() {
+	*x = GetIamPolicyRequest_Options{}
+	mi := &file_iap_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetIamPolicyRequest_Options) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetIamPolicyRequest_Options) ProtoMessage() {}
+
+func (x *GetIamPolicyRequest_Options) ProtoReflect() protoreflect.Message {
+	mi := &file_iap_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetIamPolicyRequest_Options.ProtoReflect.Descriptor instead.
+func (*GetIamPolicyRequest_Options) Descriptor() ([]byte, []int) {
+	return file_iap_proto_rawDescGZIP(), []int{2, 0}
+}
+
+func (x *GetIamPolicyRequest_Options) GetRequestedPolicyVersion() int32 {
+	if x != nil && x.RequestedPolicyVersion != nil {
+		return *x.RequestedPolicyVersion
+	}
+	return 0
+}
+
 var File_iap_proto protoreflect.FileDescriptor
 
 const file_iap_proto_rawDesc = "" +
 	"\n" +
 	"\tiap.proto\x12\n" +
-	"turnout.v1\"\x06\n" +
-	"\x04Oidc\"\v\n" +
-	"\tIapPolicyB%Z#turnout/internal/resource/turnoutpbb\x06proto3"
+	"turnout.v1\"\xc4\x03\n" +
+	"\x04Oidc\x12\x1b\n" +
+	"\x06issuer\x18\x01 \x01(\tH\x00R\x06issuer\x88\x01\x01\x12 \n" +
+	"\tclient_id\x18\x02 \x01(\tH\x01R\bclientId\x88\x01\x01\x12(\n" +
+	"\rclient_secret\x18\x03 \x01(\tH\x02R\fclientSecret\x88\x01\x01\x12\"\n" +
+	"\n" +
+	"trusted_ca\x18\x04 \x01(\tH\x03R\ttrustedCa\x88\x01\x01\x12\x16\n" +
+	"\x06scopes\x18\x05 \x03(\tR\x06scopes\x12&\n" +
+	"\fgroups_claim\x18\x06 \x01(\tH\x04R\vgroupsClaim\x88\x01\x01\x129\n" +
+	"\x16assume_emails_verified\x18\a \x01(\bH\x05R\x14assumeEmailsVerified\x88\x01\x01\x125\n" +
+	"\x14session_duration_sec\x18\b \x01(\x05H\x06R\x12sessionDurationSec\x88\x01\x01B\t\n" +
+	"\a_issuerB\f\n" +
+	"\n" +
+	"_client_idB\x10\n" +
+	"\x0e_client_secretB\r\n" +
+	"\v_trusted_caB\x0f\n" +
+	"\r_groups_claimB\x19\n" +
+	"\x17_assume_emails_verifiedB\x17\n" +
+	"\x15_session_duration_sec\"\xe6\x03\n" +
+	"\tIapPolicy\x129\n" +
+	"\bbindings\x18\x01 \x03(\v2\x1d.turnout.v1.IapPolicy.BindingR\bbindings\x12\x17\n" +
+	"\x04etag\x18\x02 \x01(\tH\x00R\x04etag\x88\x01\x01\x12\x1d\n" +
+	"\aversion\x18\x03 \x01(\x05H\x01R\aversion\x88\x01\x01\x1a\xc9\x01\n" +
+	"\tCondition\x12#\n" +
+	"\n" +
+	"expression\x18\x01 \x01(\tH\x00R\n" +
+	"expression\x88\x01\x01\x12\x19\n" +
+	"\x05title\x18\x02 \x01(\tH\x01R\x05title\x88\x01\x01\x12%\n" +
+	"\vdescription\x18\x03 \x01(\tH\x02R\vdescription\x88\x01\x01\x12\x1f\n" +
+	"\blocation\x18\x04 \x01(\tH\x03R\blocation\x88\x01\x01B\r\n" +
+	"\v_expressionB\b\n" +
+	"\x06_titleB\x0e\n" +
+	"\f_descriptionB\v\n" +
+	"\t_location\x1a\x84\x01\n" +
+	"\aBinding\x12\x17\n" +
+	"\x04role\x18\x01 \x01(\tH\x00R\x04role\x88\x01\x01\x12\x18\n" +
+	"\amembers\x18\x02 \x03(\tR\amembers\x12=\n" +
+	"\tcondition\x18\x03 \x01(\v2\x1f.turnout.v1.IapPolicy.ConditionR\tconditionB\a\n" +
+	"\x05_roleB\a\n" +
+	"\x05_etagB\n" +
+	"\n" +
+	"\b_version\"\xbf\x01\n" +
+	"\x13GetIamPolicyRequest\x12A\n" +
+	"\aoptions\x18\x01 \x01(\v2'.turnout.v1.GetIamPolicyRequest.OptionsR\aoptions\x1ae\n" +
+	"\aOptions\x12=\n" +
+	"\x18requested_policy_version\x18\x01 \x01(\x05H\x00R\x16requestedPolicyVersion\x88\x01\x01B\x1b\n" +
+	"\x19_requested_policy_version\"D\n" +
+	"\x13SetIamPolicyRequest\x12-\n" +
+	"\x06policy\x18\x01 \x01(\v2\x15.turnout.v1.IapPolicyR\x06policyB%Z#turnout/internal/resource/turnoutpbb\x06proto3"
 
 var (
 	file_iap_proto_rawDescOnce sync.Once
@@ -118,17 +515,26 @@ func file_iap_proto_rawDescGZIP() []byte {
 	return file_iap_proto_rawDescData
 }
 
-var file_iap_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_iap_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_iap_proto_goTypes = []any{
-	(*Oidc)(nil),      // 0: turnout.v1.Oidc
-	(*IapPolicy)(nil), // 1: turnout.v1.IapPolicy
+	(*Oidc)(nil),                        // 0: turnout.v1.Oidc
+	(*IapPolicy)(nil),                   // 1: turnout.v1.IapPolicy
+	(*GetIamPolicyRequest)(nil),         // 2: turnout.v1.GetIamPolicyRequest
+	(*SetIamPolicyRequest)(nil),         // 3: turnout.v1.SetIamPolicyRequest
+	(*IapPolicy_Condition)(nil),         // 4: turnout.v1.IapPolicy.Condition
+	(*IapPolicy_Binding)(nil),           // 5: turnout.v1.IapPolicy.Binding
+	(*GetIamPolicyRequest_Options)(nil), // 6: turnout.v1.GetIamPolicyRequest.Options
 }
 var file_iap_proto_depIdxs = []int32{
-	0, // [0:0] is the sub-list for method output_type
-	0, // [0:0] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	5, // 0: turnout.v1.IapPolicy.bindings:type_name -> turnout.v1.IapPolicy.Binding
+	6, // 1: turnout.v1.GetIamPolicyRequest.options:type_name -> turnout.v1.GetIamPolicyRequest.Options
+	1, // 2: turnout.v1.SetIamPolicyRequest.policy:type_name -> turnout.v1.IapPolicy
+	4, // 3: turnout.v1.IapPolicy.Binding.condition:type_name -> turnout.v1.IapPolicy.Condition
+	4, // [4:4] is the sub-list for method output_type
+	4, // [4:4] is the sub-list for method input_type
+	4, // [4:4] is the sub-list for extension type_name
+	4, // [4:4] is the sub-list for extension extendee
+	0, // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_iap_proto_init() }
@@ -136,13 +542,18 @@ func file_iap_proto_init() {
 	if File_iap_proto != nil {
 		return
 	}
+	file_iap_proto_msgTypes[0].OneofWrappers = []any{}
+	file_iap_proto_msgTypes[1].OneofWrappers = []any{}
+	file_iap_proto_msgTypes[4].OneofWrappers = []any{}
+	file_iap_proto_msgTypes[5].OneofWrappers = []any{}
+	file_iap_proto_msgTypes[6].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_iap_proto_rawDesc), len(file_iap_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   2,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
