@@ -61,7 +61,7 @@ func printProvider(w io.Writer, s server, project string) error {
 	var settings strings.Builder
 	aligned := tabwriter.NewWriter(&settings, 0, 0, 1, ' ', 0) // as terraform fmt does
 	fmt.Fprintf(aligned, "  project\t= %q\n  compute_custom_endpoint\t= %q\n", project, s.url.String()+api.ComputeRoot)
-	for _, sister := range resource.SisterAPIs() {
+	for _, sister := range resource.ServedSisterAPIs() {
 		fmt.Fprintf(aligned, "  %s_custom_endpoint\t= %q\n", sister.Terraform, s.url.String()+api.SisterRoot(sister.Name))
 	}
 	_ = aligned.Flush() // a builder takes every write
@@ -92,7 +92,7 @@ func printExports(w io.Writer, s server, project, configDir string) (err error) 
 	export("CLOUDSDK_CONFIG", configDir)
 	export("CLOUDSDK_CORE_PROJECT", project)
 	export("CLOUDSDK_API_ENDPOINT_OVERRIDES_COMPUTE", s.url.String()+api.ComputeRoot)
-	for _, sister := range resource.SisterAPIs() {
+	for _, sister := range resource.ServedSisterAPIs() {
 		// For these, gcloud adds the version itself.
 		export("CLOUDSDK_API_ENDPOINT_OVERRIDES_"+strings.ToUpper(sister.Name), s.url.String()+"/"+sister.Name+"/")
 	}

@@ -229,7 +229,7 @@ func (e entry) given() (protoreflect.Message, error) {
 
 // write has edit change a copy of the namespace, which may be nil, and return it or nil. It waits for the change to serve.
 func (e entry) write(edit func(*resource.Resource) (*resource.Resource, error)) (*resource.Set, error) {
-	outcome, err := e.Write(control.Request{Summary: strings.ToLower(e.method) + " " + e.fullName(), Edit: func(draft *resource.Draft) (err error) {
+	return writeAndServe(e.Call, control.Request{Summary: strings.ToLower(e.method) + " " + e.fullName(), Edit: func(draft *resource.Draft) (err error) {
 		r := draft.Base().Get(e.namespace())
 		if r != nil {
 			r = r.Clone()
@@ -241,13 +241,6 @@ func (e entry) write(edit func(*resource.Resource) (*resource.Resource, error)) 
 		}
 		return err
 	}})
-	if err != nil {
-		return nil, err
-	}
-	if err := e.Node.Await(e.Request.Context(), outcome.Goal()); err != nil {
-		return nil, door.Errorf(http.StatusPreconditionFailed, "conditionNotMet", "%v", err)
-	}
-	return outcome.After.Set, nil
 }
 
 func (e entry) writeAndReply(edit func(*resource.Resource) (*resource.Resource, error)) error {

@@ -63,7 +63,7 @@ func Patterns() (patterns []string) {
 	for _, r := range routes() {
 		patterns = append(patterns, r.pattern())
 	}
-	return patterns
+	return append(patterns, projectPattern, policyPattern)
 }
 
 // Register adds the routes to a mux.
@@ -85,7 +85,8 @@ func Register(mux *http.ServeMux, d *door.Door, operations *ledger.Ledger) {
 			return r.handle(c)
 		}))
 	}
-	for _, sister := range resource.SisterAPIs() {
+	registerIAP(mux, d)
+	for _, sister := range resource.ServedSisterAPIs() {
 		mux.Handle("/"+sister.Name+"/", d.Reads(func(c *door.Call) error {
 			return door.Errorf(http.StatusNotFound, string(resource.NotFound), "The resource '%.300s' was not found: Turnout has no %.10s route there",
 				c.Request.URL.Path, c.Request.Method)

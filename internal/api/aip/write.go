@@ -1,7 +1,10 @@
 package aip
 
 import (
+	"net/http"
+
 	"turnout/internal/api/door"
+	"turnout/internal/control"
 	"turnout/internal/resource"
 )
 
@@ -63,4 +66,16 @@ func remove(c *call) error {
 		draft.Delete(c.key)
 		return nil
 	})
+}
+
+// writeAndServe is for a method that has no operation: it waits for the change to serve.
+func writeAndServe(c *door.Call, request control.Request) (*resource.Set, error) {
+	outcome, err := c.Write(request)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.Node.Await(c.Request.Context(), outcome.Goal()); err != nil {
+		return nil, door.Errorf(http.StatusPreconditionFailed, "conditionNotMet", "%v", err)
+	}
+	return outcome.After.Set, nil
 }
