@@ -140,6 +140,7 @@ func (u *unit) httpFrontend(p *product, target *resource.Resource, frontend *pla
 	}
 	config := *p.proxy
 	config.Routes = u.ruleRoutes(p, urlMap)
+	config.GuardIdentity = leadsToIAP(u.set, urlMap)
 	if proxy.GetHttpKeepAliveTimeoutSec() != 0 {
 		config.ClientIdleTimeout = seconds(proxy.GetHttpKeepAliveTimeoutSec())
 	}

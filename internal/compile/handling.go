@@ -166,6 +166,9 @@ func (u *unit) share(field string, percent float64) float64 {
 func (m *urlMapUnit) mirror(field string, spec *computepb.RequestMirrorPolicy, headers []*plan.HeaderEdits) *plan.Mirror {
 	mirror := &plan.Mirror{Target: plan.Target{Service: m.service(field+".backendService", spec.GetBackendService())}, Share: 1}
 	m.equip(&mirror.Target, spec.GetBackendService(), headers)
+	if mirror.Target.IAP != nil {
+		m.Refuse(field+".backendService", "has iap.enabled, which a copy of a request would get past: name a service without it")
+	}
 	if spec.MirrorPercent != nil {
 		mirror.Share = m.share(field+".mirrorPercent", *spec.MirrorPercent)
 	}

@@ -24,6 +24,10 @@ type HTTPProxy struct {
 	// the routes, or "".
 	ChallengesOf string
 
+	// GuardIdentity takes out of every request what only IAP may tell a backend,
+	// and IAP's own cookies. It is set wherever a target has IAP.
+	GuardIdentity bool
+
 	// TraceContext adds X-Cloud-Trace-Context to requests that lack it.
 	TraceContext bool
 

@@ -29,5 +29,8 @@ func statusOf(refusal *api.Error) string {
 	if Reason(refusal) == string(resource.InUse) {
 		return "FAILED_PRECONDITION"
 	}
+	if Reason(refusal) == "aborted" {
+		return "ABORTED"
+	}
 	return cmp.Or(statuses[refusal.Code], "INVALID_ARGUMENT")
 }

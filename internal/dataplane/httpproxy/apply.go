@@ -22,6 +22,7 @@ type site struct {
 	layers map[*plan.HeaderEdits]editLayer
 	pages  map[*plan.ErrorPage][]errorPage
 	caches map[policyOf]*cache.Policy
+	gates  gates
 }
 
 // Follow follows the services that some frontend has used.

@@ -28,6 +28,8 @@ type exchange struct {
 	effort     effort
 	amendments []func(*http1.Header) // see onFailure
 
+	credentials credentials
+
 	match *route.Match[handler] // once the request is routed
 	asked *request              // as the client sent it, if it was rewritten
 

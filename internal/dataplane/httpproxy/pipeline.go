@@ -22,6 +22,9 @@ func newPipeline(config *plan.HTTPProxy) handler {
 	if config.ChallengesOf != "" {
 		pipeline = withChallenges(config.ChallengesOf, pipeline)
 	}
+	if config.GuardIdentity {
+		pipeline = withIdentityGuard(pipeline)
+	}
 	if config.TraceContext {
 		pipeline = withTraceContext(pipeline)
 	}
