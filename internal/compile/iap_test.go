@@ -29,7 +29,7 @@ func TestIAPIsChecked(t *testing.T) {
 		service(on): "oidc.issuer",
 		oidcSettings("issuer: 'https://login.test'") + service(on):                "iap.oauth2ClientId: is required",
 		sharedClient + service("iap: {enabled: true, oauth2ClientId: own}"):       "iap.oauth2ClientSecret: is required",
-		sharedClient + service(on+", enableCDN: true"):                            "enableCDN",
+		sharedClient + service(on+", enableCDN: true"):                            "can't go with enableCDN",
 		sharedClient + service(on+", protocol: TCP"):                              "has no Identity-Aware Proxy",
 		sharedClient + service(on+", loadBalancingScheme: INTERNAL_SELF_MANAGED"): "has no Identity-Aware Proxy",
 		sharedClient + service(on) + "- {kind: compute#urlMap, name: app, defaultService: app, defaultRouteAction: {requestMirrorPolicy: {backendService: app}}}": "a copy of a request",
