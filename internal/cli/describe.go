@@ -59,4 +59,8 @@ func descriptionTable(t *table, d api.Description, document string) {
 		t.row()
 		serviceTable(t, d.Services)
 	}
+	if len(d.Buckets) > 0 {
+		t.row()
+		bucketTable(t, d.Buckets)
+	}
 }

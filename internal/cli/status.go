@@ -53,7 +53,13 @@ func statusTable(t *table, status api.Status) {
 		t.row(fmt.Sprintf("Sent to zone %s: %d packets, %d bytes.", crossing.Zone, crossing.Packets, crossing.Bytes))
 	}
 	t.row()
-	serviceTable(t, status.Services)
+	if len(status.Services) > 0 || len(status.Buckets) == 0 {
+		serviceTable(t, status.Services)
+	}
+	if len(status.Services) > 0 && len(status.Buckets) > 0 {
+		t.row()
+	}
+	bucketTable(t, status.Buckets)
 	tunnelTable(t, status.Tunnels)
 	announcementTables(t, status)
 }

@@ -1,7 +1,6 @@
 package compile
 
 import (
-	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -41,6 +40,7 @@ func (m *urlMapUnit) action(spec actionSpec) plan.Action {
 		action.Handling.StreamLimit = m.duration(spec.route.field+".maxStreamDuration", limit, 0)
 	}
 	m.addHandling(&action, spec)
+	m.checkBucketAction(&action, spec)
 	return action
 }
 
@@ -68,14 +68,14 @@ func (m *urlMapUnit) needs(field string, has func(*product) bool) {
 	}
 }
 
-// service checks a service that the map sends requests to.
+// service checks a service or a bucket that the map sends requests to.
 func (m *urlMapUnit) service(field, reference string) plan.ID {
 	target := m.followInScope(field, reference)
 	if target == nil {
 		return plan.ID(reference) // a map may be checked without its services
 	}
 	if target.Key.Kind == resource.BackendBucket {
-		m.bucket = cmp.Or(m.bucket, field)
+		m.checkBucketProduct(field, target)
 		return idOf(target.Key)
 	}
 	service := target.Spec.(*computepb.BackendService)
@@ -113,9 +113,6 @@ func (u *unit) ruleRoutes(p *product, urlMap *resource.Resource) *plan.Routes {
 	m := u.reading(urlMap).urlMap(spec, p)
 	routes := m.routes(spec)
 	u.checkServiceScheme(p, urlMap.Key, m.scheme)
-	if m.bucket != "" {
-		u.Refuse("target", "leads to %v, whose %s is a backendBucket, which Turnout doesn't support serving: name a backendService there", urlMap.Key, m.bucket)
-	}
 	refusals, _ := m.Problems.Split()
 	if refusals == nil {
 		return routes

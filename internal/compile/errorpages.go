@@ -10,7 +10,6 @@ import (
 
 	"turnout/internal/http1"
 	"turnout/internal/plan"
-	"turnout/internal/resource"
 )
 
 type errorPolicy = located[*computepb.CustomErrorResponsePolicy]
@@ -36,9 +35,8 @@ func (m *urlMapUnit) ownErrorPages(policies []errorPolicy) []plan.ErrorPage {
 	}
 	var target plan.Target
 	if i := slices.IndexFunc(policies, func(p errorPolicy) bool { return p.value.GetErrorService() != "" }); i < 0 {
-		m.Refuse(field+".errorService", "is required, since no level around this one has it: name the service that has the pages")
-	} else if r := m.set.Follow(policies[i].value.GetErrorService()); r != nil && r.Key.Kind == resource.BackendService {
-		target.Service = idOf(r.Key)
+		m.Refuse(field+".errorService", "is required, since no level around this one has it: name the bucket or service that has the pages")
+	} else {
 		m.equip(&target, policies[i].value.GetErrorService(), nil)
 	}
 

@@ -152,10 +152,3 @@ func TestEachProductHasItsOwnHandling(t *testing.T) {
 		}
 	}
 }
-
-func TestErrorPagesInABucketAreRefusedOnlyUnderARule(t *testing.T) {
-	text := withHandling(t, strings.Replace(errorRule("matchResponseCodes: [4xx], path: /a"), "web", "pages", 1)) +
-		"---\nkind: compute#backendBucket\nname: pages\nbucketName: pages\n"
-	fixture.Contains(t, fixture.Refusal(t, text), "defaultCustomErrorResponsePolicy.errorService is a backendBucket")
-	fixture.Load(t, fixture.Edit(t, text, "urlMap: web", "urlMap: plain")+"---\nkind: compute#urlMap\nname: plain\ndefaultService: web\n")
-}

@@ -23,14 +23,14 @@ type urlMapUnit struct {
 	// scheme is the services'. If classic and managed ones mix, as they do during
 	// a migration, it is EXTERNAL.
 	scheme string
-	// bucket is the first field that names a backendBucket.
-	bucket string
+	// serves says that product is a rule's.
+	serves bool
 	layers layers
 }
 
 // urlMap returns the unit of a map that serves under a rule of product p, or alone if p is nil.
 func (u *unit) urlMap(spec *computepb.UrlMap, p *product) *urlMapUnit {
-	return &urlMapUnit{unit: u, product: cmp.Or(p, u.mapProduct(spec))}
+	return &urlMapUnit{unit: u, product: cmp.Or(p, u.mapProduct(spec)), serves: p != nil}
 }
 
 func (m *urlMapUnit) routes(urlMap *computepb.UrlMap) *plan.Routes {

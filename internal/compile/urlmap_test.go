@@ -128,9 +128,6 @@ func TestClassicHasFewerFeatures(t *testing.T) {
 }
 
 func TestWhatNoRuleCanServeStillLoads(t *testing.T) {
-	bucket := mapWith("EXTERNAL", doing("service: files"))
-	fixture.Load(t, bucket)
-	fixture.Contains(t, fixture.Refusal(t, bucket+ruleOf("EXTERNAL")), `forwardingRule "r"`, "routeRules[0].service is a backendBucket")
 	fixture.Load(t, mapWith("INTERNAL_SELF_MANAGED", doing("service: b, routeAction: {maxStreamDuration: {seconds: 5}}")))
 }
 

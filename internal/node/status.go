@@ -2,6 +2,7 @@ package node
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"net/netip"
 	"os"
@@ -78,6 +79,11 @@ func (n *node) Service(id plan.ID) api.ServiceStatus {
 		return t.serviceStatus(service.View())
 	}
 	return api.ServiceStatus{ID: string(id), Name: path.Base(string(id))}
+}
+
+// CheckBucket returns why the node can't read a bucket, or nil.
+func (n *node) CheckBucket(ctx context.Context, bucket *plan.Bucket) error {
+	return n.traffic.http.CheckBucket(ctx, bucket)
 }
 
 func (t *traffic) frontendStatusLocked(frontend *plan.Frontend) api.FrontendStatus {

@@ -5,8 +5,8 @@ package resource
 func backendBucketFields() *fieldTable {
 	return table(
 		honour("region"),
-		store("bucketName").require(),
-		store("compressionMode customResponseHeaders loadBalancingScheme"),
+		honour("bucketName").require().note("the Settings' buckets say where it leads"),
+		honour("compressionMode customResponseHeaders loadBalancingScheme"),
 		store("params"),
 		output("usedBy"),
 		bucketCDNFields(),
@@ -14,4 +14,13 @@ func backendBucketFields() *fieldTable {
 	)
 }
 
-func bucketSettingsFields() rows { return refuse("buckets", "serving backend buckets") }
+func bucketSettingsFields() rows {
+	return in("buckets",
+		in("roots",
+			honour("name").require(),
+			honour("directory endpoint region accessKeyId trustedCa virtualHosted"),
+			honour("secretAccessKey").secret("name", "accessKeyId"),
+		),
+		in("grants", honour("bucketNames projects root").require(), honour("mainPageSuffix notFoundPage")),
+	)
+}

@@ -55,7 +55,7 @@ func matchRows() rows {
 // actionRows are the fields that every level of a map has, under its own names.
 func actionRows(service, routeAction, redirect string) rows {
 	return slices.Concat(
-		honour(service).to(BackendService, BackendBucket).note("a forwarding rule that leads to a backendBucket is refused"),
+		honour(service).to(BackendService, BackendBucket),
 		in(redirect, honour("hostRedirect httpsRedirect pathRedirect prefixRedirect redirectResponseCode stripQuery")),
 		in(routeAction,
 			in("urlRewrite",

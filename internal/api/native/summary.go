@@ -31,6 +31,8 @@ func summary(r *resource.Resource) string {
 		return fmt.Sprintf("host rules: %d, else%s", len(spec.HostRules), to(spec.GetDefaultService()))
 	case *computepb.BackendService:
 		return fmt.Sprintf("%s %s, backends: %d", spec.GetLoadBalancingScheme(), spec.GetProtocol(), len(spec.Backends))
+	case *computepb.BackendBucket:
+		return strings.TrimSpace(fmt.Sprintf("%s bucket %.222q", spec.GetLoadBalancingScheme(), spec.GetBucketName()))
 	case *computepb.HealthCheck:
 		return fmt.Sprintf("%s every %d s", spec.GetType(), spec.GetCheckIntervalSec())
 	case *computepb.NetworkEndpointGroup:

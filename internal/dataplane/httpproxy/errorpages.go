@@ -65,7 +65,11 @@ func (b routeBuilder) errorPages(config []plan.ErrorPage) []errorPage {
 	for i := len(pages); i < len(config); i++ {
 		page := &config[i]
 		request, response := b.site.editsOf(page.Target.Headers)
-		pages = append(pages, errorPage{page, []byte(page.Path), b.service(page.Target.Service), withResponseEdits(response, withRequestEdits(request, forward))})
+		fetch := handler(forward)
+		if page.Target.Bucket != nil {
+			fetch = withoutDefaultLifetime(b.end(&page.Target))
+		}
+		pages = append(pages, errorPage{page, []byte(page.Path), b.service(page.Target.Service), withResponseEdits(response, withRequestEdits(request, fetch))})
 	}
 	b.site.pages[&config[0]] = pages
 	return pages[:len(config)]

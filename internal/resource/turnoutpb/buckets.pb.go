@@ -25,7 +25,10 @@ const (
 
 // Buckets is where the objects of backend buckets are.
 type Buckets struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Roots []*Buckets_Root        `protobuf:"bytes,1,rep,name=roots,proto3" json:"roots,omitempty"`
+	// The first that has a bucket's name decides, whatever the project.
+	Grants        []*Buckets_Grant `protobuf:"bytes,2,rep,name=grants,proto3" json:"grants,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -60,13 +63,238 @@ func (*Buckets) Descriptor() ([]byte, []int) {
 	return file_buckets_proto_rawDescGZIP(), []int{0}
 }
 
+func (x *Buckets) GetRoots() []*Buckets_Root {
+	if x != nil {
+		return x.Roots
+	}
+	return nil
+}
+
+func (x *Buckets) GetGrants() []*Buckets_Grant {
+	if x != nil {
+		return x.Grants
+	}
+	return nil
+}
+
+// Root holds buckets. It is a directory, or an S3-compatible store.
+type Buckets_Root struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  *string                `protobuf:"bytes,1,opt,name=name,proto3,oneof" json:"name,omitempty"`
+	// On every node. Each bucket is a directory inside it.
+	Directory       *string `protobuf:"bytes,2,opt,name=directory,proto3,oneof" json:"directory,omitempty"`
+	Endpoint        *string `protobuf:"bytes,3,opt,name=endpoint,proto3,oneof" json:"endpoint,omitempty"`
+	Region          *string `protobuf:"bytes,4,opt,name=region,proto3,oneof" json:"region,omitempty"`
+	AccessKeyId     *string `protobuf:"bytes,5,opt,name=access_key_id,json=accessKeyId,proto3,oneof" json:"access_key_id,omitempty"`
+	SecretAccessKey *string `protobuf:"bytes,6,opt,name=secret_access_key,json=secretAccessKey,proto3,oneof" json:"secret_access_key,omitempty"`
+	TrustedCa       *string `protobuf:"bytes,7,opt,name=trusted_ca,json=trustedCa,proto3,oneof" json:"trusted_ca,omitempty"`
+	// Names the bucket in the host, and not in the path.
+	VirtualHosted *bool `protobuf:"varint,8,opt,name=virtual_hosted,json=virtualHosted,proto3,oneof" json:"virtual_hosted,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Buckets_Root) Reset() {
+	*x = Buckets_Root{}
+	mi := &file_buckets_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Buckets_Root) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Buckets_Root) ProtoMessage() {}
+
+func (x *Buckets_Root) ProtoReflect() protoreflect.Message {
+	mi := &file_buckets_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Buckets_Root.ProtoReflect.Descriptor instead.
+func (*Buckets_Root) Descriptor() ([]byte, []int) {
+	return file_buckets_proto_rawDescGZIP(), []int{0, 0}
+}
+
+func (x *Buckets_Root) GetName() string {
+	if x != nil && x.Name != nil {
+		return *x.Name
+	}
+	return ""
+}
+
+func (x *Buckets_Root) GetDirectory() string {
+	if x != nil && x.Directory != nil {
+		return *x.Directory
+	}
+	return ""
+}
+
+func (x *Buckets_Root) GetEndpoint() string {
+	if x != nil && x.Endpoint != nil {
+		return *x.Endpoint
+	}
+	return ""
+}
+
+func (x *Buckets_Root) GetRegion() string {
+	if x != nil && x.Region != nil {
+		return *x.Region
+	}
+	return ""
+}
+
+func (x *Buckets_Root) GetAccessKeyId() string {
+	if x != nil && x.AccessKeyId != nil {
+		return *x.AccessKeyId
+	}
+	return ""
+}
+
+func (x *Buckets_Root) GetSecretAccessKey() string {
+	if x != nil && x.SecretAccessKey != nil {
+		return *x.SecretAccessKey
+	}
+	return ""
+}
+
+func (x *Buckets_Root) GetTrustedCa() string {
+	if x != nil && x.TrustedCa != nil {
+		return *x.TrustedCa
+	}
+	return ""
+}
+
+func (x *Buckets_Root) GetVirtualHosted() bool {
+	if x != nil && x.VirtualHosted != nil {
+		return *x.VirtualHosted
+	}
+	return false
+}
+
+// Grant lets some projects publish some buckets of a root.
+type Buckets_Grant struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Each is a name, or its start followed by "*".
+	BucketNames    []string `protobuf:"bytes,1,rep,name=bucket_names,json=bucketNames,proto3" json:"bucket_names,omitempty"`
+	Projects       []string `protobuf:"bytes,2,rep,name=projects,proto3" json:"projects,omitempty"`
+	Root           *string  `protobuf:"bytes,3,opt,name=root,proto3,oneof" json:"root,omitempty"`
+	MainPageSuffix *string  `protobuf:"bytes,4,opt,name=main_page_suffix,json=mainPageSuffix,proto3,oneof" json:"main_page_suffix,omitempty"`
+	NotFoundPage   *string  `protobuf:"bytes,5,opt,name=not_found_page,json=notFoundPage,proto3,oneof" json:"not_found_page,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *Buckets_Grant) Reset() {
+	*x = Buckets_Grant{}
+	mi := &file_buckets_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Buckets_Grant) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Buckets_Grant) ProtoMessage() {}
+
+func (x *Buckets_Grant) ProtoReflect() protoreflect.Message {
+	mi := &file_buckets_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Buckets_Grant.ProtoReflect.Descriptor instead.
+func (*Buckets_Grant) Descriptor() ([]byte, []int) {
+	return file_buckets_proto_rawDescGZIP(), []int{0, 1}
+}
+
+func (x *Buckets_Grant) GetBucketNames() []string {
+	if x != nil {
+		return x.BucketNames
+	}
+	return nil
+}
+
+func (x *Buckets_Grant) GetProjects() []string {
+	if x != nil {
+		return x.Projects
+	}
+	return nil
+}
+
+func (x *Buckets_Grant) GetRoot() string {
+	if x != nil && x.Root != nil {
+		return *x.Root
+	}
+	return ""
+}
+
+func (x *Buckets_Grant) GetMainPageSuffix() string {
+	if x != nil && x.MainPageSuffix != nil {
+		return *x.MainPageSuffix
+	}
+	return ""
+}
+
+func (x *Buckets_Grant) GetNotFoundPage() string {
+	if x != nil && x.NotFoundPage != nil {
+		return *x.NotFoundPage
+	}
+	return ""
+}
+
 var File_buckets_proto protoreflect.FileDescriptor
 
 const file_buckets_proto_rawDesc = "" +
 	"\n" +
 	"\rbuckets.proto\x12\n" +
-	"turnout.v1\"\t\n" +
-	"\aBucketsB%Z#turnout/internal/resource/turnoutpbb\x06proto3"
+	"turnout.v1\"\xff\x05\n" +
+	"\aBuckets\x12.\n" +
+	"\x05roots\x18\x01 \x03(\v2\x18.turnout.v1.Buckets.RootR\x05roots\x121\n" +
+	"\x06grants\x18\x02 \x03(\v2\x19.turnout.v1.Buckets.GrantR\x06grants\x1a\xa3\x03\n" +
+	"\x04Root\x12\x17\n" +
+	"\x04name\x18\x01 \x01(\tH\x00R\x04name\x88\x01\x01\x12!\n" +
+	"\tdirectory\x18\x02 \x01(\tH\x01R\tdirectory\x88\x01\x01\x12\x1f\n" +
+	"\bendpoint\x18\x03 \x01(\tH\x02R\bendpoint\x88\x01\x01\x12\x1b\n" +
+	"\x06region\x18\x04 \x01(\tH\x03R\x06region\x88\x01\x01\x12'\n" +
+	"\raccess_key_id\x18\x05 \x01(\tH\x04R\vaccessKeyId\x88\x01\x01\x12/\n" +
+	"\x11secret_access_key\x18\x06 \x01(\tH\x05R\x0fsecretAccessKey\x88\x01\x01\x12\"\n" +
+	"\n" +
+	"trusted_ca\x18\a \x01(\tH\x06R\ttrustedCa\x88\x01\x01\x12*\n" +
+	"\x0evirtual_hosted\x18\b \x01(\bH\aR\rvirtualHosted\x88\x01\x01B\a\n" +
+	"\x05_nameB\f\n" +
+	"\n" +
+	"_directoryB\v\n" +
+	"\t_endpointB\t\n" +
+	"\a_regionB\x10\n" +
+	"\x0e_access_key_idB\x14\n" +
+	"\x12_secret_access_keyB\r\n" +
+	"\v_trusted_caB\x11\n" +
+	"\x0f_virtual_hosted\x1a\xea\x01\n" +
+	"\x05Grant\x12!\n" +
+	"\fbucket_names\x18\x01 \x03(\tR\vbucketNames\x12\x1a\n" +
+	"\bprojects\x18\x02 \x03(\tR\bprojects\x12\x17\n" +
+	"\x04root\x18\x03 \x01(\tH\x00R\x04root\x88\x01\x01\x12-\n" +
+	"\x10main_page_suffix\x18\x04 \x01(\tH\x01R\x0emainPageSuffix\x88\x01\x01\x12)\n" +
+	"\x0enot_found_page\x18\x05 \x01(\tH\x02R\fnotFoundPage\x88\x01\x01B\a\n" +
+	"\x05_rootB\x13\n" +
+	"\x11_main_page_suffixB\x11\n" +
+	"\x0f_not_found_pageB%Z#turnout/internal/resource/turnoutpbb\x06proto3"
 
 var (
 	file_buckets_proto_rawDescOnce sync.Once
@@ -80,16 +308,20 @@ func file_buckets_proto_rawDescGZIP() []byte {
 	return file_buckets_proto_rawDescData
 }
 
-var file_buckets_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
+var file_buckets_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
 var file_buckets_proto_goTypes = []any{
-	(*Buckets)(nil), // 0: turnout.v1.Buckets
+	(*Buckets)(nil),       // 0: turnout.v1.Buckets
+	(*Buckets_Root)(nil),  // 1: turnout.v1.Buckets.Root
+	(*Buckets_Grant)(nil), // 2: turnout.v1.Buckets.Grant
 }
 var file_buckets_proto_depIdxs = []int32{
-	0, // [0:0] is the sub-list for method output_type
-	0, // [0:0] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	1, // 0: turnout.v1.Buckets.roots:type_name -> turnout.v1.Buckets.Root
+	2, // 1: turnout.v1.Buckets.grants:type_name -> turnout.v1.Buckets.Grant
+	2, // [2:2] is the sub-list for method output_type
+	2, // [2:2] is the sub-list for method input_type
+	2, // [2:2] is the sub-list for extension type_name
+	2, // [2:2] is the sub-list for extension extendee
+	0, // [0:2] is the sub-list for field type_name
 }
 
 func init() { file_buckets_proto_init() }
@@ -97,13 +329,15 @@ func file_buckets_proto_init() {
 	if File_buckets_proto != nil {
 		return
 	}
+	file_buckets_proto_msgTypes[1].OneofWrappers = []any{}
+	file_buckets_proto_msgTypes[2].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_buckets_proto_rawDesc), len(file_buckets_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   1,
+			NumMessages:   3,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

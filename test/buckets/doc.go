@@ -1,0 +1,2 @@
+// Package buckets tests backend buckets through the built binary.
+package buckets
