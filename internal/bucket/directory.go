@@ -39,7 +39,7 @@ func (d directory) root() (*os.Root, error) {
 	if err != nil {
 		return nil, directoryTrouble("its root's directory", d.Directory, err)
 	}
-	defer outer.Close()
+	defer func() { _ = outer.Close() }()
 	root, err := outer.OpenRoot(d.Name + "/.")
 	if err != nil {
 		return nil, directoryTrouble("its directory", Location(d.Bucket), err)
@@ -89,7 +89,7 @@ func (d directory) openFile(name string) (*fileContent, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer root.Close()
+	defer func() { _ = root.Close() }()
 	if info, err := root.Stat(name); err != nil {
 		return nil, fileError(err)
 	} else if !info.Mode().IsRegular() {

@@ -36,6 +36,9 @@ func TestADirectory(t *testing.T) {
 			harness.Check(t, os.Symlink(to, filepath.Join(plain, name)))
 		}
 		harness.Check(t, syscall.Mkfifo(filepath.Join(plain, "fifo"), 0o644))
+		if syscall.Mknod(filepath.Join(plain, "null"), syscall.S_IFCHR|0o644, 1<<8|3) == nil { // only root may
+			v.ask("GET plain/null").is(404)
+		}
 		v.ask("GET plain/inside").is(200).says(digits)
 		for _, path := range []string{"absolute", "sibling", "up/site/digits.txt", "loop", "fifo", "fifo/a"} {
 			v.ask("GET plain/" + path).is(404)

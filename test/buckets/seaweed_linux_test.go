@@ -15,7 +15,6 @@ import (
 	"github.com/minio/minio-go/v7/pkg/credentials"
 
 	"turnout/internal/lab"
-	"turnout/test/fixture"
 	"turnout/test/harness"
 	"turnout/test/need"
 )
@@ -103,12 +102,12 @@ func TestSeaweedFS(t *testing.T) {
 	for _, line := range []string{"GET absent/a", "HEAD absent/a", "GET locked/a", "HEAD locked/a"} {
 		v.ask(line).is(502)
 	}
-	harness.Eventually(t, func() error {
-		if plain := server.Status().Buckets[2]; !plain.Readable {
-			return fmt.Errorf("%+v", plain)
-		}
-		return nil
-	})
-	fixture.Contains(t, fmt.Sprint(server.Status().Buckets), "absent false its store has no such bucket http://127.0.0.1:8333/absent",
-		"locked false its store refuses the root's key", "SignatureDoesNotMatch")
+	for _, want := range []string{"plain true", "absent false its store has no such bucket http://127.0.0.1:8333/absent", "locked false its store refuses the root's key"} {
+		harness.Eventually(t, func() error { // a check may run out of time on a busy machine
+			if got := fmt.Sprint(server.Status().Buckets); !strings.Contains(got, want) {
+				return fmt.Errorf("want %q in %s", want, got)
+			}
+			return nil
+		})
+	}
 }

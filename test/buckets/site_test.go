@@ -58,8 +58,8 @@ func visit(t *testing.T, port int) *visitor {
 	return v
 }
 
-// start takes a line such as "GET host/path", and headers as "Name: value".
-func (v *visitor) start(line string, headers ...string) *http.Response {
+// start takes a line such as "GET host/path", and headers as "Name: value". It leaves the body unread.
+func (v *visitor) start(line string, headers ...string) reply {
 	v.t.Helper()
 	method, target, _ := strings.Cut(line, " ")
 	host, path, _ := strings.Cut(target, "/")
@@ -71,7 +71,7 @@ func (v *visitor) start(line string, headers ...string) *http.Response {
 	response, err := v.transport.RoundTrip(request)
 	harness.Check(v.t, err)
 	v.t.Cleanup(func() { _ = response.Body.Close() })
-	return response
+	return reply{Response: response, t: v.t, asked: fmt.Sprintf("%.200s %q", line, headers)}
 }
 
 type reply struct {
@@ -87,7 +87,8 @@ func (v *visitor) ask(line string, headers ...string) reply {
 	if err != nil {
 		v.t.Fatalf("%s %q: %v", line, headers, err)
 	}
-	return reply{response, v.t, fmt.Sprintf("%.200s %q", line, headers), string(text)}
+	response.text = string(text)
+	return response
 }
 
 // is expects a status, and headers as "Name: value". An empty value expects none.

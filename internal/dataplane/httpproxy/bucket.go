@@ -198,11 +198,12 @@ func (f *bucketFetch) read(deadline netio.Time) ([]byte, *failure) {
 	}
 	space := f.buffer.Data[:netio.ReceiveSize]
 	n, err := f.content.Read(space)
-	if errors.Is(err, io.EOF) {
+	switch {
+	case errors.Is(err, io.EOF):
 		f.left = 0
-	} else if err != nil {
+	case err != nil:
 		return nil, f.blame(fmt.Errorf("the object ended early: %w", err))
-	} else if f.left > 0 {
+	case f.left > 0:
 		f.left -= int64(n)
 	}
 	return space[:n], nil
