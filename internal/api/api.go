@@ -79,6 +79,7 @@ type Description struct {
 	// MoreFrontends has the rest of an object that has several protocols, families or mapped ports.
 	MoreFrontends []FrontendStatus `json:"moreFrontends,omitempty"`
 	Services      []ServiceStatus  `json:"services,omitempty"`
+	Buckets       []BucketStatus   `json:"buckets,omitempty"`
 	Agent         *AgentStatus     `json:"agent,omitempty"`
 	Managed       *ManagedStatus   `json:"managed,omitempty"`
 }

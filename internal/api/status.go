@@ -30,6 +30,7 @@ type Status struct {
 	Reload    *Reload          `json:"reload,omitempty"`
 	Frontends []FrontendStatus `json:"frontends"`
 	Services  []ServiceStatus  `json:"services"`
+	Buckets   []BucketStatus   `json:"buckets,omitempty"`
 	// Drops counts, by reason, the dropped packets that belong to no frontend.
 	Drops map[string]uint64 `json:"drops,omitempty"`
 	// Passthrough is nil while there is no eBPF program.

@@ -28,6 +28,7 @@ func validateCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			noteUnreadableBuckets(cmd, outcome.After.Set)
 			fmt.Fprintln(cmd.OutOrStdout(), "valid:", count(len(outcome.Changes), "resource"))
 			return nil
 		}),

@@ -39,6 +39,7 @@ type Field struct {
 	min, max float64
 	required bool
 	secret   bool
+	owners   []string // see secret
 }
 
 // Bounds returns the range of a number, if it has one.
@@ -74,9 +75,12 @@ func (rs rows) note(text string) rows { return rs.each(func(f *Field) { f.Note =
 func (rs rows) require() rows         { return rs.each(func(f *Field) { f.required = true }) }
 
 // secret marks text that is sealed in the store and never returned. A write
-// that leaves it out keeps the stored one. It can't lie inside a list.
-func (rs rows) secret() rows {
-	return rs.each(func(f *Field) { f.secret, f.Note = true, "encrypted in the store, and never returned" })
+// that leaves it out keeps the stored one. In a list, whose items move, owners
+// are the fields beside it that say whose it is.
+func (rs rows) secret(owners ...string) rows {
+	return rs.each(func(f *Field) {
+		f.secret, f.owners, f.Note = true, owners, "encrypted in the store, and never returned"
+	})
 }
 
 func (rs rows) accept(values ...string) rows {

@@ -39,10 +39,19 @@ func (r *Resource) secrets() map[string]protoreflect.Value {
 	found := map[string]protoreflect.Value{}
 	r.walk(func(at site) {
 		if at.rule.secret && at.isSet() {
-			found[at.path()] = at.message.Get(at.field)
+			found[at.secretName()] = at.message.Get(at.field)
 		}
 	})
 	return found
+}
+
+// secretName is the same for a secret in every version of its resource.
+func (s site) secretName() string {
+	name := s.rule.Path
+	for _, owner := range s.rule.owners {
+		name += "\x00" + s.message.Get(s.message.Descriptor().Fields().ByJSONName(owner)).String()
+	}
+	return name
 }
 
 // keepSecrets takes from old the secrets that r leaves out.
@@ -52,7 +61,7 @@ func (r *Resource) keepSecrets(old *Resource) {
 		return
 	}
 	r.walk(func(at site) {
-		if secret, had := secrets[at.path()]; had && !at.isSet() {
+		if secret, had := secrets[at.secretName()]; had && !at.isSet() {
 			at.message.Set(at.field, secret)
 		}
 	})

@@ -30,6 +30,8 @@ type Node interface {
 	Frontend(id plan.ID) *api.FrontendStatus
 	// Service returns a status without endpoints for a service that isn't serving.
 	Service(id plan.ID) api.ServiceStatus
+	// CheckBucket returns why the node can't read a bucket, or nil.
+	CheckBucket(ctx context.Context, bucket *plan.Bucket) error
 	// Flows yields the live passthrough flows of the shown services, until yield returns false.
 	Flows(ctx context.Context, shown func(service plan.ID) bool, yield func(*api.Flow) bool) error
 	// XDSClients fails on a node that has no xDS server.

@@ -22,6 +22,7 @@ func status(c call) error {
 	s := c.Node.Status()
 	s.Frontends = slices.DeleteFunc(s.Frontends, func(f api.FrontendStatus) bool { return hidden(f.ID) })
 	s.Services = slices.DeleteFunc(s.Services, func(service api.ServiceStatus) bool { return hidden(service.ID) })
+	s.Buckets = c.allBuckets()
 	s.Tunnels = slices.DeleteFunc(s.Tunnels, func(tunnel api.TunnelStatus) bool { return hidden(tunnel.Instance) })
 	if !c.Caller.Has(access.Viewer, "") {
 		s.Reload, s.Drops = nil, nil
@@ -112,7 +113,7 @@ func describe(c call) error {
 			items[i].Frontend = c.Node.Frontend(plan.ID(r.Key.Path()))
 		}
 		items[i].Agent, items[i].Managed = c.Agent(r), c.Managed(set, r.Key)
-		items[i].Services = c.servicesOf(set, r.Key)
+		items[i].Services, items[i].Buckets = c.servicesOf(set, r.Key), c.bucketsOf(set, r.Key)
 	}
 	return door.Reply(c.Call, items)
 }
