@@ -126,6 +126,7 @@ func (u *unit) tcpFrontend(p *product, target *resource.Resource, frontend *plan
 	service := r.Spec.(*computepb.BackendService)
 	u.checkServiceScheme(p, target.Key, service.GetLoadBalancingScheme())
 	frontend.TCP = &plan.TCPProxy{Service: idOf(r.Key), ConnectTimeout: tcpConnectTimeout, ProxyHeader: proxy.GetProxyHeader() == "PROXY_V1"}
+	frontend.TCP.Policy = u.policyAt(service.GetSecurityPolicy())
 	return true
 }
 

@@ -50,7 +50,7 @@ func TestHeaderValuesAndWhetherTheyReplace(t *testing.T) {
 	const options = `[{headerName: A, headerValue: " {{a}} "}, {headerName: B, headerValue: "{client_port}:{client_city}:{tls_version}"}]`
 	got := defaultActionOf(t, "headerAction: {requestHeadersToAdd: "+options+", responseHeadersToAdd: "+options+", responseHeadersToRemove: [X-Goog-Hash]}")
 	plain := plan.HeaderEdit{Op: plan.ReplaceHeader, Name: "A", Value: []plan.ValuePart{{Text: "{a}"}}}
-	parts := []plan.ValuePart{{Variable: plan.ClientPort}, {Text: "::"}, {Variable: plan.OfHandshake, Text: "tls_version"}}
+	parts := []plan.ValuePart{{Variable: plan.ClientPort}, {Text: ":"}, {Variable: plan.ClientCity}, {Text: ":"}, {Variable: plan.OfHandshake, Text: "tls_version"}}
 	want := []*plan.HeaderEdits{{
 		Request:  []plan.HeaderEdit{plain, {Op: plan.ReplaceHeader, Name: "B", Value: parts}},
 		Response: []plan.HeaderEdit{{Name: "X-Goog-Hash"}, plain, {Op: plan.AppendHeader, Name: "B", Value: parts, OmitEmpty: true}},
@@ -74,7 +74,7 @@ func TestBadHandlingIsRefusedByField(t *testing.T) {
 		{`customRequestHeaders: ["X-Goog-User:1"]`, "Google reserves X-Goog-User"},
 		{`customRequestHeaders: ["A:1", "a:2"]`, "customRequestHeaders[1]: a is already in this list"},
 		{`customRequestHeaders: ["Host:a/b"]`, "is not a host"},
-		{`customRequestHeaders: ["Host:{client_city}"]`, "is not a host"},
+		{`customRequestHeaders: ["Host:"]`, "is not a host"},
 		{`customRequestHeaders: ["A:{client_prot}"]`, "did you mean {client_port}?"},
 		{`customRequestHeaders: ["A:{client_port"]`, "unmatched brace"},
 		{`customRequestHeaders: ["A:a}"]`, "unmatched brace"},
@@ -111,7 +111,7 @@ func TestHandlingThatMaySurpriseIsWarnedOfOnce(t *testing.T) {
 	const twoRoutes = "\nhostRules: [{hosts: [a], pathMatcher: m}]\npathMatchers: [{name: m, defaultService: web}]"
 	for line, want := range map[string]string{
 		`customRequestHeaders: ["A:{client_region}"]`:                                "{client_region} is always empty",
-		adding("headerName: A, headerValue: '{client_city}'") + twoRoutes:       "is always empty",
+		adding("headerName: A, headerValue: '{client_city}'") + twoRoutes:            "is always empty",
 		"headerAction: {requestHeadersToRemove: [Via]}":                              "a request loop",
 		onRoute("corsPolicy: {allowOrigins: [a.test]}"):                              "no browser sends",
 		onRoute("corsPolicy: {allowOrigins: ['*'], allowCredentials: true}"):         "every site can read",

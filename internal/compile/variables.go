@@ -10,39 +10,38 @@ import (
 	"turnout/internal/suggest"
 )
 
-// variable is one of the names that Google expands in a header's value.
-type variable struct {
-	is plan.Variable
-	// lacks is why it is always empty here.
-	lacks string
-}
+// variables are the names that Google expands in a header's value.
+var variables = func() map[string]plan.Variable {
+	all := map[string]plan.Variable{
+		"client_ip_address":     plan.ClientAddress,
+		"client_port":           plan.ClientPort,
+		"client_protocol":       plan.ClientProtocol,
+		"client_encrypted":      plan.ClientEncrypted,
+		"client_rtt_msec":       plan.ClientRoundTrip,
+		"server_ip_address":     plan.ServerAddress,
+		"server_port":           plan.ServerPort,
+		"origin_request_header": plan.RequestOrigin,
+		"hostname":              plan.RequestHostname,
+		"cloud_trace_id":        plan.TraceID,
+		"device_request_type":   plan.DeviceType,
+		"cdn_cache_id":          plan.CacheID,
+		"cdn_cache_status":      plan.CacheStatus,
+		"user_agent_family":     plan.BrowserFamily,
 
-var variables = func() map[string]variable {
-	all := map[string]variable{
-		"client_ip_address":     {is: plan.ClientAddress},
-		"client_port":           {is: plan.ClientPort},
-		"client_protocol":       {is: plan.ClientProtocol},
-		"client_encrypted":      {is: plan.ClientEncrypted},
-		"client_rtt_msec":       {is: plan.ClientRoundTrip},
-		"server_ip_address":     {is: plan.ServerAddress},
-		"server_port":           {is: plan.ServerPort},
-		"origin_request_header": {is: plan.RequestOrigin},
-		"hostname":              {is: plan.RequestHostname},
-		"cloud_trace_id":        {is: plan.TraceID},
-		"device_request_type":   {is: plan.DeviceType},
-		"cdn_cache_id":          {is: plan.CacheID},
-		"cdn_cache_status":      {is: plan.CacheStatus},
-		"user_agent_family":     {is: plan.BrowserFamily},
+		"client_region":             plan.ClientRegion,
+		"client_region_subdivision": plan.ClientSubdivision,
+		"client_city":               plan.ClientCity,
+		"client_city_lat_long":      plan.ClientCoordinates,
+		"asn":                       plan.ClientASN,
 	}
-	add := func(prefix, names string, v variable) {
+	add := func(prefix, names string, v plan.Variable) {
 		for _, name := range words(names) {
 			all[prefix+name] = v
 		}
 	}
-	add("tls_", "version cipher_suite sni_hostname ja3_fingerprint ja4_fingerprint", variable{is: plan.OfHandshake})
+	add("tls_", "version cipher_suite sni_hostname ja3_fingerprint ja4_fingerprint", plan.OfHandshake)
 	add("client_cert_", `present chain_verified error sha256_fingerprint serial_number spiffe_id uri_sans dnsname_sans
-		valid_not_before valid_not_after issuer_dn subject_dn leaf chain`, variable{is: plan.OfHandshake})
-	add("", "client_region client_region_subdivision client_city client_city_lat_long asn", variable{lacks: "data on where addresses are"})
+		valid_not_before valid_not_after issuer_dn subject_dn leaf chain`, plan.OfHandshake)
 	return all
 }()
 
@@ -93,12 +92,13 @@ func (u *unit) variable(field, name string) (part plan.ValuePart, expands bool) 
 			fix = "did you mean {" + near + "}?"
 		}
 		u.Refuse(field, "no variable is named %.80q: %s", name, fix)
-	case v.lacks != "":
-		u.Warn(field, "{%s} is always empty, since Turnout has no %s", name, v.lacks)
-	case v.is == plan.OfHandshake:
-		return plan.ValuePart{Variable: v.is, Text: name}, true
+	case v == plan.OfHandshake:
+		return plan.ValuePart{Variable: v, Text: name}, true
 	default:
-		return plan.ValuePart{Variable: v.is}, true
+		if v.IsOfPlace() && !u.knowsPlaces() {
+			u.Warn(field, "{%s} is always empty %s", name, withoutPlaces)
+		}
+		return plan.ValuePart{Variable: v}, true
 	}
 	return part, false
 }

@@ -55,4 +55,13 @@ const (
 	OfHandshake
 	CacheID
 	CacheStatus
+	// These say where the client is.
+	ClientRegion
+	ClientSubdivision
+	ClientCity
+	ClientCoordinates
+	ClientASN
 )
+
+// IsOfPlace reports whether the variable comes from the data on where addresses are.
+func (v Variable) IsOfPlace() bool { return ClientRegion <= v && v <= ClientASN }

@@ -108,4 +108,6 @@ type TCPProxy struct {
 	ConnectTimeout time.Duration
 	// ProxyHeader sends the PROXY protocol's version 1 line before the client's bytes.
 	ProxyHeader bool
+	// Policy judges each new connection. It may be nil.
+	Policy *SecurityPolicy
 }

@@ -5,13 +5,20 @@ import "math"
 // The treatments of fields, for security policies.
 
 func securityPolicyFields() *fieldTable {
+	const ofNetwork = "for a CLOUD_ARMOR_NETWORK policy, which can't be attached"
 	return table(
 		honour("region"),
-		store("type advancedOptionsConfig userDefinedFields"),
+		honour("type").note("CLOUD_ARMOR and CLOUD_ARMOR_EDGE can be attached; the others are only stored"),
+		honour("advancedOptionsConfig").note("but for STANDARD_WITH_GRAPHQL, which is refused"),
+		store("userDefinedFields").note(ofNetwork),
 		in("rules",
-			store("priority").within(0, math.MaxInt32).require(),
-			store("action").require(),
-			store("description headerAction match networkMatch preconfiguredWafConfig preview rateLimitOptions redirectOptions"),
+			honour("priority").within(0, math.MaxInt32).require(),
+			honour("action").require(),
+			honour("match").note("an expression that needs reCAPTCHA, threat intelligence, Adaptive Protection or address groups is refused"),
+			honour("headerAction preconfiguredWafConfig preview"),
+			honour("rateLimitOptions redirectOptions").note("but for GOOGLE_RECAPTCHA, which is refused"),
+			store("description"),
+			store("networkMatch").note(ofNetwork),
 			output("kind"),
 		),
 		store("labels"),
@@ -23,9 +30,9 @@ func securityPolicyFields() *fieldTable {
 }
 
 func serviceSecurityFields() rows {
-	return refuse("edgeSecurityPolicy securityPolicy", "security policies")
+	return honour("edgeSecurityPolicy securityPolicy").to(SecurityPolicy)
 }
 
-func bucketSecurityFields() rows { return refuse("edgeSecurityPolicy", "security policies") }
+func bucketSecurityFields() rows { return honour("edgeSecurityPolicy").to(SecurityPolicy) }
 
-func geoFields() rows { return refuse("geoDatabases", "data on where addresses are") }
+func geoFields() rows { return honour("geoDatabases") }

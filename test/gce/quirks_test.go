@@ -14,7 +14,7 @@ func TestTerraformsStraysAreDropped(t *testing.T) {
 	c.has(c.ok("GET global/instanceTemplates/t", ""), "properties.scheduling.preemptible", "true", "properties.scheduling.nodeAffinities", "")
 
 	c.ok("POST regions/local/securityPolicies", `{"name": "p"}`)
-	c.ok("POST regions/local/securityPolicies/p/addRule?priority=5", `{"priority": 5, "action": "allow"}`)
+	c.ok("POST regions/local/securityPolicies/p/addRule?priority=5", `{"priority": 5, "action": "allow", "match": {"expr": {"expression": "true"}}}`)
 	c.has(c.ok("GET regions/local/securityPolicies/p/getRule?priority=5", ""), "action", "allow")
 }
 

@@ -6,6 +6,7 @@ import (
 	"cloud.google.com/go/compute/apiv1/computepb"
 
 	"turnout/internal/api/door"
+	"turnout/internal/compile"
 	"turnout/internal/resource"
 )
 
@@ -80,4 +81,13 @@ func removeRule(c *call) error {
 	})
 }
 
-var securityPolicyVerbs = map[string]handler{"getRule": getRule, "addRule": addRule, "patchRule": patchRule, "removeRule": removeRule}
+func listExpressionSets(c *call) error {
+	return c.reply(&computepb.SecurityPoliciesListPreconfiguredExpressionSetsResponse{
+		PreconfiguredExpressionSets: &computepb.SecurityPoliciesWafConfig{WafRules: compile.ExpressionSets()},
+	})
+}
+
+var securityPolicyVerbs = map[string]handler{
+	"getRule": getRule, "addRule": addRule, "patchRule": patchRule, "removeRule": removeRule,
+	"listPreconfiguredExpressionSets": listExpressionSets,
+}

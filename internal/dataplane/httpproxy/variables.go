@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"strconv"
 
+	"turnout/internal/geo"
 	"turnout/internal/http1"
 	"turnout/internal/plan"
 )
@@ -81,11 +82,25 @@ func (f facts) appendPart(dst []byte, part plan.ValuePart) []byte {
 		return f.appendCacheID(dst)
 	case plan.CacheStatus:
 		return f.appendCacheStatus(dst)
+	case plan.ClientRegion:
+		return append(dst, f.atlas().Region(from.address.Addr())...)
+	case plan.ClientSubdivision:
+		return f.atlas().AppendSubdivision(dst, from.address.Addr())
+	case plan.ClientCity:
+		return f.atlas().AppendCity(dst, from.address.Addr())
+	case plan.ClientCoordinates:
+		return f.atlas().AppendCoordinates(dst, from.address.Addr())
+	case plan.ClientASN:
+		if asn := f.atlas().ASN(from.address.Addr()); asn != 0 {
+			return strconv.AppendUint(dst, uint64(asn), 10)
+		}
 	case plan.OfHandshake:
 		return append(dst, from.handshake.Variable(part.Text)...)
 	}
 	return dst
 }
+
+func (f facts) atlas() *geo.Atlas { return f.x.site.proxy.security.guard.Atlas }
 
 // splitPort leaves the colon with the port.
 func splitPort(host []byte) (name, port []byte) {

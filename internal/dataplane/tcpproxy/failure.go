@@ -12,6 +12,7 @@ var (
 	failedToPick    = front.Cause{Name: "failed_to_pick_backend", Level: slog.LevelWarn}
 	failedToConnect = front.Cause{Name: "failed_to_connect_to_backend", Level: slog.LevelWarn}
 	overflow        = front.Cause{Name: "circuit_breaker_overflow", Level: slog.LevelWarn}
+	deniedByPolicy  = front.Cause{Name: "denied_by_security_policy", Level: slog.LevelDebug}
 	endpointDrained = front.Cause{Name: "endpoint_drained", Level: slog.LevelInfo}
 	idleTimeout     = front.Cause{Name: "idle_timeout", Level: slog.LevelDebug}
 	connectionReset = front.Cause{Name: "connection_reset", Level: slog.LevelDebug}

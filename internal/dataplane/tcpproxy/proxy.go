@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"sync/atomic"
 
+	"turnout/internal/armor"
 	"turnout/internal/balance"
 	"turnout/internal/dataplane/front"
 	"turnout/internal/netio"
@@ -16,6 +17,9 @@ import (
 
 // Proxy serves the TCP frontends of a plan.
 type Proxy struct {
+	// Guard is set before any frontend is served.
+	Guard armor.Guard
+
 	transport netio.Transport
 	services  map[plan.ID]*service // those that some frontend has used
 }
@@ -42,6 +46,8 @@ type site struct {
 	*front.Site
 	transport netio.Transport
 	service   *service
+	guard     armor.Guard
+	policy    *armor.Policy // nil for none
 }
 
 // New returns a proxy to add to a server.
@@ -75,7 +81,11 @@ func (p *Proxy) Handler(at *front.Site, lookup func(plan.ID) *balance.Service) f
 		p.services[id] = new(service)
 		p.services[id].view.Store(view)
 	}
-	return &site{Site: at, transport: p.transport, service: p.services[id]}
+	next := &site{Site: at, transport: p.transport, service: p.services[id], guard: p.Guard}
+	if at.TCP.Policy != nil {
+		next.policy = armor.Prepare(at.TCP.Policy)
+	}
+	return next
 }
 
 // Close has nothing to free: no connection to an endpoint outlives its session.

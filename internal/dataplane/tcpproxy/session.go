@@ -5,6 +5,7 @@ import (
 	"errors"
 	"sync/atomic"
 
+	"turnout/internal/armor"
 	"turnout/internal/balance"
 	"turnout/internal/dataplane/front"
 	"turnout/internal/netio"
@@ -17,6 +18,7 @@ type session struct {
 	view     *balance.View
 	endpoint *balance.Endpoint // of view
 	refusal  *failure          // why it has no endpoint
+	decision armor.Decision
 
 	abandoned context.Context
 	abandon   context.CancelFunc
@@ -28,7 +30,10 @@ type session struct {
 func (at *site) Open(_ *front.Seat, client netio.Conn) front.Session {
 	s := &session{site: at, client: client, view: at.service.view.Load()}
 	s.abandoned, s.abandon = context.WithCancel(context.Background())
-	if at.TLS == nil {
+	if !at.judgesAfterHandshake() {
+		s.refusal = s.judge(nil)
+	}
+	if at.TLS == nil && s.refusal == nil {
 		s.refusal = s.admit()
 	}
 	return s
@@ -48,7 +53,7 @@ func (s *session) Run() {
 	fail := wasReset // after a panic
 	defer func() { closeAfter(fail, s.client) }()
 	defer s.site.Contain(s.abandon)
-	if s.site.TLS != nil && !s.greet() {
+	if s.site.TLS != nil && s.refusal == nil && !s.greet() {
 		fail = nil // Greet has recorded it, and a reset could destroy its alert
 	} else if fail = s.serve(); fail != nil {
 		s.site.Counters.Fail(fail.cause)
@@ -59,12 +64,17 @@ func (s *session) Run() {
 // greet does the client's handshake, and then picks.
 func (s *session) greet() bool {
 	defer context.AfterFunc(s.abandoned, s.client.Break)()
-	secured, _, err := s.site.Greet(s.client)
+	secured, handshake, err := s.site.Greet(s.client)
 	if err != nil {
 		return false
 	}
 	s.client, s.view = secured, s.site.service.view.Load()
-	s.refusal = s.admit()
+	if s.site.judgesAfterHandshake() {
+		s.refusal = s.judge(handshake)
+	}
+	if s.refusal == nil {
+		s.refusal = s.admit()
+	}
 	return true
 }
 
