@@ -75,7 +75,7 @@ func TestSecurityPoliciesInspectBodiesAndPassThemOnWhole(t *testing.T) {
 		s.transport.ExpectContinueTimeout = harness.Patience
 		defer s.transport.CloseIdleConnections()
 		ctx := httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{Got100Continue: func() { invited++ }})
-		request, err := http.NewRequestWithContext(ctx, "POST", s.url, iotest.HalfReader(strings.NewReader("hello")))
+		request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.url, iotest.HalfReader(strings.NewReader("hello")))
 		harness.Check(t, err)
 		request.Header.Set("Expect", "100-continue")
 		request.Trailer = http.Header{"Sum": {"and a trailer"}}
