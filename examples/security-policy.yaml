@@ -1,6 +1,6 @@
-# An Application Load Balancer on 127.0.0.1:8080, with a security policy in front of two local web servers.
+# An Application Load Balancer on 127.0.0.1:8086, with a security policy in front of two local web servers.
 kind: compute#securityPolicy
-name: web
+name: guarded
 advancedOptionsConfig: {jsonParsing: STANDARD}
 rules:
   - priority: 100
@@ -34,14 +34,14 @@ rules:
       exceedAction: deny(429)
 ---
 kind: compute#healthCheck
-name: web
+name: guarded
 type: HTTP
 checkIntervalSec: 1
 timeoutSec: 1
 httpHealthCheck: {portSpecification: USE_SERVING_PORT, requestPath: /}
 ---
 kind: compute#networkEndpointGroup
-name: web-a
+name: guarded-a
 zone: local-a
 networkEndpointType: NON_GCP_PRIVATE_IP_PORT
 networkEndpoints:
@@ -49,25 +49,25 @@ networkEndpoints:
   - {ipAddress: 127.0.0.1, port: 9002}
 ---
 kind: compute#backendService
-name: web
+name: guarded
 loadBalancingScheme: EXTERNAL_MANAGED
 protocol: HTTP
-healthChecks: [web]
-securityPolicy: web
+healthChecks: [guarded]
+securityPolicy: guarded
 backends:
-  - {group: web-a, balancingMode: RATE, maxRatePerEndpoint: 100}
+  - {group: guarded-a, balancingMode: RATE, maxRatePerEndpoint: 100}
 ---
 kind: compute#urlMap
-name: web
-defaultService: web
+name: guarded
+defaultService: guarded
 ---
 kind: compute#targetHttpProxy
-name: web
-urlMap: web
+name: guarded
+urlMap: guarded
 ---
 kind: compute#forwardingRule
-name: web
+name: guarded
 loadBalancingScheme: EXTERNAL_MANAGED
 IPAddress: 127.0.0.1
-portRange: "8080"
-target: web
+portRange: "8086"
+target: guarded

@@ -80,13 +80,13 @@ func TestWhichServicesTakeWhichPolicies(t *testing.T) {
 }
 
 func TestAPolicyIsCompiledOnlyWhenItChanges(t *testing.T) {
-	const rule = "projects/default/global/forwardingRules/web"
+	const rule = "projects/default/global/forwardingRules/guarded"
 	text := harness.Example(t, "security-policy.yaml")
 	policyIn := func(state *control.State) *plan.SecurityPolicy {
 		return state.Plan.Frontend(rule).HTTP.Routes.Default.Targets[0].Policy
 	}
 	first := fixture.Load(t, text)
-	for _, edit := range [][]string{{"port: 9002", "port: 9003"}, {"defaultService: web", "defaultService: web\nheaderAction: {requestHeadersToRemove: [A]}"}} {
+	for _, edit := range [][]string{{"port: 9002", "port: 9003"}, {"defaultService: guarded", "defaultService: guarded\nheaderAction: {requestHeadersToRemove: [A]}"}} {
 		if policyIn(fixture.Apply(t, first, fixture.Edit(t, text, edit...)).After) != policyIn(first) {
 			t.Errorf("%q compiled the policy again", edit[1])
 		}
