@@ -17,7 +17,6 @@ import (
 type layers struct {
 	actions  map[*computepb.HttpHeaderAction]*plan.HeaderEdits
 	backends map[*resource.Resource]plan.Target
-	policies map[*resource.Resource]*plan.SecurityPolicy
 	pages    map[*computepb.CustomErrorResponsePolicy][]plan.ErrorPage
 }
 
