@@ -4,7 +4,7 @@ export PATH := $(TURNOUT_TOOLS)/bin:$(PATH):/usr/sbin
 # The linter caches findings with their paths, and misreads those of another checkout.
 export GOLANGCI_LINT_CACHE := $(TURNOUT_TOOLS)/lint-cache$(CURDIR)
 
-.PHONY: build test lint tools generate bench bench-agent bench-control bench-fleet bench-http bench-kube bench-passthrough bench-pick bench-route bench-xds
+.PHONY: build test lint tools generate bench bench-agent bench-armor bench-control bench-fleet bench-http bench-kube bench-passthrough bench-pick bench-route bench-xds
 
 build:
 	CGO_ENABLED=0 go build -o bin/ ./cmd/turnout ./cmd/turnout-agent ./cmd/turnout-kube
@@ -17,6 +17,7 @@ lint:
 	golangci-lint run ./...
 	go vet ./...
 	cd test/clients/goclient && golangci-lint run ./... && go vet ./...
+	cd test/provider/mockoidc && golangci-lint run ./... && go vet ./...
 	CGO_ENABLED=0 GOOS=darwin go build ./...
 
 tools:
@@ -26,10 +27,13 @@ generate:
 	go generate ./...
 
 # Run these as root, on a quiet machine with two cores or more.
-bench: bench-agent bench-control bench-fleet bench-http bench-kube bench-passthrough bench-pick bench-route bench-xds
+bench: bench-agent bench-armor bench-control bench-fleet bench-http bench-kube bench-passthrough bench-pick bench-route bench-xds
 
 bench-agent:
 	go run ./bench/agent
+
+bench-armor:
+	go run ./bench/armor
 
 bench-control:
 	go run ./bench/control

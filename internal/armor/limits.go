@@ -81,7 +81,7 @@ func (t *trial) appendKey(dst []byte, key plan.RateKey, header http1.FieldName) 
 	case plan.KeyPath:
 		return appendStart(dst, t.Path())
 	case plan.KeyServerName, plan.KeyJA3, plan.KeyJA4:
-		return append(dst, t.Handshake.Variable(handshakeVariables[key.Kind])...)
+		return append(dst, t.OfHandshake(handshakeVariables[key.Kind])...)
 	case plan.KeyRegion:
 		return append(dst, t.Region()...)
 	case plan.KeyASN:

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
+	"turnout/internal/byterange"
 	"turnout/internal/plan"
 	"turnout/internal/resolve"
 )
@@ -23,7 +24,7 @@ type source interface {
 	stat(ctx context.Context, name string) (*object, error)
 	// open returns the part that want asks for, or else the whole. Where want
 	// lies past the end, the object has no content.
-	open(ctx context.Context, name string, want *byteRange) (*object, error)
+	open(ctx context.Context, name string, want *byterange.Range) (*object, error)
 	// check returns why no object can be read.
 	check(ctx context.Context) error
 }
@@ -42,7 +43,7 @@ type object struct {
 
 	// content, unless nil, is part. It ends with an error unless all of that came.
 	content io.ReadCloser
-	part    span
+	part    byterange.Span
 	partial bool // part answers a range, though it may be all that there is
 }
 

@@ -11,6 +11,7 @@ import (
 	"testing/fstest"
 	"time"
 
+	"turnout/internal/byterange"
 	"turnout/internal/plan"
 )
 
@@ -29,7 +30,7 @@ func TestRangesAgreeWithTheStandardLibrary(t *testing.T) {
 	for _, from := range positions {
 		for _, to := range positions {
 			asked := fmt.Sprintf("bytes=%s-%s", from, to)
-			if parseRange(asked) == nil || asked == "bytes=-0" { // where RFC 9110 leaves a choice, or the library departs from it
+			if byterange.Parse(asked) == nil || asked == "bytes=-0" { // where RFC 9110 leaves a choice, or the library departs from it
 				continue
 			}
 			want, request := httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/", nil)

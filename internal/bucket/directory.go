@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"turnout/internal/byterange"
 	"turnout/internal/plan"
 )
 
@@ -63,7 +64,7 @@ func (d directory) stat(ctx context.Context, name string) (*object, error) {
 	return o, err
 }
 
-func (d directory) open(_ context.Context, name string, want *byteRange) (*object, error) {
+func (d directory) open(_ context.Context, name string, want *byterange.Range) (*object, error) {
 	content, err := d.openFile(name)
 	if err != nil {
 		return nil, err
@@ -74,10 +75,10 @@ func (d directory) open(_ context.Context, name string, want *byteRange) (*objec
 		size: was.Size, modified: modified, metadata: []Field{{"Content-Type", typeOf(name)}},
 		// Builds and archives give different contents the same time of modification, but nothing sets the time of change.
 		etag:    fmt.Sprintf(`"%x-%x"`, uint64(was.Ctim.Nano())^was.Ino<<32, was.Size),
-		content: content, part: span{0, was.Size},
+		content: content, part: byterange.Span{End: was.Size},
 	}
 	if want != nil {
-		o.part, o.partial = want.within(o.size), true
+		o.part, o.partial = want.Within(o.size), true
 	}
 	content.left = o.part
 	return o, nil
@@ -131,20 +132,20 @@ var errFileChanged = errors.New("the file changed while it was being sent: repla
 type fileContent struct {
 	file *os.File
 	was  unix.Stat_t
-	left span
+	left byterange.Span
 }
 
 func (c *fileContent) Read(p []byte) (int, error) {
-	if c.left.length == 0 {
+	if c.left.Len() == 0 {
 		return 0, io.EOF
 	}
-	n, err := c.file.ReadAt(p[:min(int64(len(p)), c.left.length)], c.left.first)
+	n, err := c.file.ReadAt(p[:min(int64(len(p)), c.left.Len())], c.left.Start)
 	if errors.Is(err, io.EOF) {
 		return 0, errFileChanged
 	} else if err != nil {
 		return 0, err
 	}
-	if int64(n) == c.left.length {
+	if int64(n) == c.left.Len() {
 		var now unix.Stat_t
 		if err := unix.Fstat(int(c.file.Fd()), &now); err != nil {
 			return 0, err
@@ -152,7 +153,7 @@ func (c *fileContent) Read(p []byte) (int, error) {
 			return 0, errFileChanged
 		}
 	}
-	c.left = span{c.left.first + int64(n), c.left.length - int64(n)}
+	c.left.Start += int64(n)
 	return n, nil
 }
 

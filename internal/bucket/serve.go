@@ -3,12 +3,14 @@ package bucket
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
+
+	"turnout/internal/byterange"
+	"turnout/internal/plan"
 )
 
 // DefaultLifetime is the Cache-Control of an object that has none, as for Cloud Storage's public ones.
@@ -105,7 +107,7 @@ func (b *Bucket) notFoundPage(ctx context.Context, r *Request) (*Reply, error) {
 
 // serveObject judges every condition by the version whose bytes it sends.
 func (b *Bucket) serveObject(ctx context.Context, r *Request, name string) (*Reply, error) {
-	if !IsObjectName(name) {
+	if !plan.IsObjectName(name) {
 		return nil, errNoObject
 	}
 	// These likely need no content, and a store's connection is lost if content is left unread.
@@ -118,7 +120,7 @@ func (b *Bucket) serveObject(ctx context.Context, r *Request, name string) (*Rep
 			return r.answer(o, nil), nil
 		}
 	}
-	want := parseRange(r.Range)
+	want := byterange.Parse(r.Range)
 	o, err := b.source.open(ctx, name, want)
 	if err == nil && want != nil && r.precondition(o) == 0 && (!r.rangeApplies(o) || r.decodes(o)) {
 		o.close()
@@ -135,7 +137,7 @@ func (b *Bucket) serveObject(ctx context.Context, r *Request, name string) (*Rep
 	return reply, nil
 }
 
-func (r *Request) answer(o *object, want *byteRange) *Reply {
+func (r *Request) answer(o *object, want *byterange.Range) *Reply {
 	reply := &Reply{Status: http.StatusOK, Fields: r.fieldsOf(o), Length: o.size, Body: o.content}
 	switch status := r.precondition(o); {
 	case status == http.StatusNotModified:
@@ -144,11 +146,11 @@ func (r *Request) answer(o *object, want *byteRange) *Reply {
 		return &Reply{Status: status, Fields: fields, Length: UnknownLength}
 	case status != 0:
 		return bare(status)
-	case want != nil && want.within(o.size).length == 0:
-		return bare(http.StatusRequestedRangeNotSatisfiable, Field{"Content-Range", fmt.Sprint("bytes */", o.size)})
+	case want != nil && want.Within(o.size).Len() == 0:
+		return bare(http.StatusRequestedRangeNotSatisfiable, Field{"Content-Range", byterange.Span{}.ContentRange(o.size)})
 	case o.partial:
-		reply.Status, reply.Length = http.StatusPartialContent, o.part.length
-		reply.Fields = append(reply.Fields, Field{"Content-Range", o.part.contentRange(o.size)})
+		reply.Status, reply.Length = http.StatusPartialContent, o.part.Len()
+		reply.Fields = append(reply.Fields, Field{"Content-Range", o.part.ContentRange(o.size)})
 	case r.decodes(o):
 		if reply.Length = UnknownLength; o.content != nil {
 			reply.Body = &gunzipped{source: o.content}

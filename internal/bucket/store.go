@@ -16,6 +16,7 @@ import (
 	"github.com/minio/minio-go/v7/pkg/s3utils"
 	"github.com/minio/minio-go/v7/pkg/signer"
 
+	"turnout/internal/byterange"
 	"turnout/internal/plan"
 )
 
@@ -40,7 +41,7 @@ func storeURL(config *plan.Bucket) url.URL {
 // emptyPayload is the SHA-256 of no bytes.
 const emptyPayload = "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
 
-func (s *store) ask(ctx context.Context, method, name string, want *byteRange) (*http.Response, error) {
+func (s *store) ask(ctx context.Context, method, name string, want *byterange.Range) (*http.Response, error) {
 	at := s.base
 	at.Path += "/" + name
 	at.RawPath = s3utils.EncodePath(at.Path)
@@ -75,7 +76,7 @@ func (s *store) stat(ctx context.Context, name string) (*object, error) {
 	return o, nil
 }
 
-func (s *store) open(ctx context.Context, name string, want *byteRange) (*object, error) {
+func (s *store) open(ctx context.Context, name string, want *byterange.Range) (*object, error) {
 	response, err := s.ask(ctx, http.MethodGet, name, want)
 	if err != nil {
 		return nil, err
@@ -91,7 +92,7 @@ func (s *store) open(ctx context.Context, name string, want *byteRange) (*object
 		return nil, err
 	}
 	o, err := s.stat(ctx, name)
-	if err == nil && want.within(o.size).length > 0 { // the object has grown, or the store is too strict
+	if err == nil && want.Within(o.size).Len() > 0 { // the object has grown, or the store is too strict
 		return s.open(ctx, name, nil)
 	}
 	return o, err
@@ -134,14 +135,14 @@ func refusalOf(response *http.Response) error {
 }
 
 // objectOf takes only a body whose length is stated, so that its end is certain.
-func objectOf(response *http.Response, want *byteRange) (*object, error) {
+func objectOf(response *http.Response, want *byterange.Range) (*object, error) {
 	header, length := response.Header, response.ContentLength
 	if isFolder(response) {
 		return nil, errNoObject
 	} else if length < 0 {
 		return nil, &Trouble{Summary: "its store sent an object without its length"}
 	}
-	o := &object{size: length, part: span{0, length}, content: response.Body, etag: header.Get("ETag"), metadata: metadataOf(header)}
+	o := &object{size: length, part: byterange.Span{End: length}, content: response.Body, etag: header.Get("ETag"), metadata: metadataOf(header)}
 	if o.etag != "" && !strings.HasSuffix(o.etag, `"`) {
 		o.etag = `"` + o.etag + `"`
 	}
@@ -149,10 +150,9 @@ func objectOf(response *http.Response, want *byteRange) (*object, error) {
 	if response.StatusCode != http.StatusPartialContent {
 		return o, nil
 	}
-	var last int64
+	var valid bool
 	stated := header.Get("Content-Range")
-	if _, err := fmt.Sscanf(stated, "bytes %d-%d/%d", &o.part.first, &last, &o.size); err != nil || want == nil || o.size < 0 ||
-		o.part != want.within(o.size) || last != o.part.first+length-1 {
+	if o.part, o.size, valid = byterange.ParseContentRange(stated); !valid || want == nil || o.part != want.Within(o.size) || o.part.Len() != length {
 		return nil, &Trouble{"its store sent other bytes than it was asked for", fmt.Errorf("%d bytes, as %.60q", length, stated)}
 	}
 	o.partial = true

@@ -3,8 +3,8 @@ package cache
 import (
 	"bytes"
 	"net/http"
-	"strconv"
 
+	"turnout/internal/byterange"
 	"turnout/internal/http1"
 )
 
@@ -15,8 +15,6 @@ var (
 	ifRangeField           = http1.NameOf("If-Range")
 	ifModifiedSinceField   = http1.NameOf("If-Modified-Since")
 	ifUnmodifiedSinceField = http1.NameOf("If-Unmodified-Since")
-
-	weak = []byte("W/")
 )
 
 type validators struct{ etag, modified []byte }
@@ -30,7 +28,7 @@ func (v validators) strong() []byte {
 	switch {
 	case v.etag == nil:
 		return v.modified
-	case bytes.HasPrefix(v.etag, weak):
+	case http1.IsWeakTag(string(v.etag)):
 		return nil
 	}
 	return v.etag
@@ -49,13 +47,7 @@ func IsConditional(request *http1.Header) bool {
 // NotModified reports whether a client already has a successful response (RFC 9110 section 13.2.2).
 func NotModified(request, response *http1.Header) bool {
 	if request.Has(http1.IfNoneMatch) {
-		etag := bytes.TrimPrefix(response.First(etagField), weak)
-		for tag := range eachDirective(request, ifNoneMatchField) {
-			if string(tag) == "*" || etag != nil && bytes.Equal(bytes.TrimPrefix(tag, weak), etag) {
-				return true
-			}
-		}
-		return false
+		return http1.ListsTag(string(request.Get(http1.IfNoneMatch)), string(response.First(etagField)), false)
 	}
 	text := request.First(ifModifiedSinceField)
 	if text == nil {
@@ -65,8 +57,6 @@ func NotModified(request, response *http1.Header) bool {
 	modified, badModified := http.ParseTime(string(response.First(lastModifiedField)))
 	return badSince == nil && badModified == nil && !modified.After(since)
 }
-
-var ifNoneMatchField = http1.NameOf("If-None-Match")
 
 // AskForContent removes the conditions that would leave nothing to store.
 func AskForContent(request *http1.Header) {
@@ -90,27 +80,21 @@ func (o *Object) AskIfChanged(request *http1.Header) {
 	}
 }
 
-// Span is some of a body's bytes, from Start up to End.
-type Span struct{ Start, End int64 }
-
-// Len returns how many.
-func (s Span) Len() int64 { return s.End - s.Start }
-
 // Blob returns the key of the blob that has a byte of the object, and all that it has.
-func (o *Object) Blob(at int64) (BlobKey, Span) {
+func (o *Object) Blob(at int64) (BlobKey, byterange.Span) {
 	index := at / o.Body.Piece
-	return BlobKey{o.Serial, index}, Span{index * o.Body.Piece, min((index+1)*o.Body.Piece, o.Body.Size)}
+	return BlobKey{o.Serial, index}, byterange.Span{Start: index * o.Body.Piece, End: min((index+1)*o.Body.Piece, o.Body.Size)}
 }
 
 // AskForPart turns a request into one for some of the object.
-func (o *Object) AskForPart(request *http1.Header, part Span) {
+func (o *Object) AskForPart(request *http1.Header, part byterange.Span) {
 	askForAll(request)
-	request.AddNamed(rangeField, appendSpan(append(request.Spare(), "bytes="...), part))
+	request.AddNamed(rangeField, []byte(part.Range().String()))
 }
 
 // IsPart reports whether a response is exactly that part of this very object.
-func (o *Object) IsPart(status int, response *http1.Header, part Span) bool {
-	got, size, valid := ReadContentRange(response)
+func (o *Object) IsPart(status int, response *http1.Header, part byterange.Span) bool {
+	got, size, valid := byterange.ParseContentRange(string(response.Get(http1.ContentRange)))
 	other := validatorsOf(response)
 	return status == http.StatusPartialContent && valid && got == part && size == o.Body.Size && bytes.Equal(other.strong(), o.strong()) &&
 		bytes.Equal(response.Get(http1.ContentEncoding), o.Header.Get(http1.ContentEncoding))
@@ -119,60 +103,18 @@ func (o *Object) IsPart(status int, response *http1.Header, part Span) bool {
 // CanBeRanged reports whether parts of the object that are fetched apart can be told to belong together.
 func (o *Object) CanBeRanged() bool { return o.strong() != nil }
 
-func appendSpan(dst []byte, part Span) []byte {
-	return strconv.AppendInt(append(strconv.AppendInt(dst, part.Start, 10), '-'), part.End-1, 10)
-}
-
-// SetContentRange labels a response as a part or, for an empty one, as refusing a range.
-func SetContentRange(response *http1.Header, part Span, size int64) {
-	var space [72]byte
-	text := append(space[:0], "bytes "...)
-	if part.Len() == 0 {
-		text = append(text, '*')
-	} else {
-		text = appendSpan(text, part)
-	}
-	response.Set(http1.ContentRange, strconv.AppendInt(append(text, '/'), size, 10))
-}
-
-// ReadContentRange takes only a part of a body whose size is known (RFC 9110 section 14.4).
-func ReadContentRange(response *http1.Header) (part Span, size int64, valid bool) {
-	text, hasUnit := bytes.CutPrefix(response.Get(http1.ContentRange), []byte("bytes "))
-	ends, total, _ := bytes.Cut(text, []byte{'/'})
-	first, last, _ := bytes.Cut(ends, []byte{'-'})
-	part, size = Span{position(first), position(last) + 1}, position(total)
-	return part, size, hasUnit && part.Start >= 0 && part.Len() > 0 && part.End <= size
-}
-
-// position returns -1 for what is no number.
-func position(text []byte) int64 {
-	n, err := strconv.ParseUint(string(text), 10, 62)
-	if err != nil {
-		return -1
-	}
-	return int64(n)
-}
-
 // Wanted returns the one range that a request asks of an object of some size, which is empty if none of it
 // exists. Several ranges, or a wrong one, are no request for a part (RFC 9110 section 14.2).
-func (o *Object) Wanted(request *http1.Header, size int64) (part Span, isPart bool) {
+func (o *Object) Wanted(request *http1.Header, size int64) (part byterange.Span, isPart bool) {
 	text := request.First(rangeField)
 	if text == nil || o.Status != http.StatusOK || size == 0 || string(o.Header.Get(http1.AcceptRanges)) == "none" {
-		return Span{}, false
+		return byterange.Span{}, false
 	}
 	if condition := request.First(ifRangeField); condition != nil && !bytes.Equal(condition, o.strong()) && !bytes.Equal(condition, o.modified) {
-		return Span{}, false
+		return byterange.Span{}, false
 	}
-	unit, ends, _ := bytes.Cut(text, []byte{'='})
-	firstText, lastText, hasDash := bytes.Cut(bytes.TrimSpace(ends), []byte{'-'})
-	switch first, last := position(firstText), position(lastText); {
-	case !hasDash || !http1.EqualFold(unit, "bytes"):
-	case len(firstText) == 0 && last >= 0:
-		return Span{max(0, size-last), size}, true
-	case first >= 0 && len(lastText) == 0:
-		return Span{min(first, size), size}, true
-	case first >= 0 && last >= first:
-		return Span{min(first, size), min(last+1, size)}, true
+	if asked := byterange.Parse(string(text)); asked != nil {
+		return asked.Within(size), true
 	}
-	return Span{}, false
+	return byterange.Span{}, false
 }

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"turnout/internal/bucket"
 	"turnout/internal/pki"
 	"turnout/internal/plan"
 	"turnout/internal/resource"
@@ -171,10 +170,10 @@ func (u *unit) checkGrant(spec *turnoutpb.Buckets, at int) {
 			u.Refuse(item(field+".projects", i), "%v", err)
 		}
 	}
-	if page := grant.GetMainPageSuffix(); page != "" && !bucket.IsObjectName(page) {
+	if page := grant.GetMainPageSuffix(); page != "" && !plan.IsObjectName(page) {
 		u.Refuse(field+".mainPageSuffix", "%.80q is not an object's name: write one such as index.html, with no / before it", page)
 	}
-	if page := grant.GetNotFoundPage(); page != "" && !bucket.IsObjectName(page) {
+	if page := grant.GetNotFoundPage(); page != "" && !plan.IsObjectName(page) {
 		u.Refuse(field+".notFoundPage", "%.80q is not an object's name: write one such as errors/404.html, with no / before it", page)
 	}
 }

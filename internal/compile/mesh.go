@@ -159,8 +159,8 @@ func (m *urlMapUnit) checkMeshEdits(field string, edits *plan.HeaderEdits) {
 				m.Refuse(field, "gives %.80s a value of more than %d bytes, which Envoy doesn't allow: shorten it", edit.Name, longestValue)
 				return
 			}
-			if part.Variable.IsOfPlace() && !strings.EqualFold(edit.Name, "host") {
-				m.Warn(field, "gives %.80s a variable on where the client is, which is always empty in the %s", edit.Name, m.product.name)
+			if empty := part.Variable.IsOfPlace() || part.Variable == plan.CacheID || part.Variable == plan.CacheStatus; empty && !strings.EqualFold(edit.Name, "host") {
+				m.Warn(field, "gives %.80s a variable on the cache or on where the client is, which is always empty in the %s", edit.Name, m.product.name)
 			} else if !slices.Contains(known, part.Variable) || part.Variable != plan.Literal && strings.EqualFold(edit.Name, "host") {
 				m.Refuse(field, "gives %.80s a variable that the %s can't fill in there: use text, or in a header other than Host {client_ip_address}, "+
 					"{client_port}, {client_protocol}, {client_encrypted}, {server_ip_address}, {server_port} or {origin_request_header}", edit.Name, m.product.name)

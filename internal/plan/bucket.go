@@ -1,8 +1,11 @@
 package plan
 
 import (
+	"io/fs"
 	"net/netip"
+	"strings"
 	"time"
+	"unicode"
 )
 
 // Bucket is where a target's objects are. It has a Directory, a Store or a Fault.
@@ -34,4 +37,14 @@ type ObjectStore struct {
 	TrustedCA string
 	// Servers are the DNS servers to ask. None means the system's.
 	Servers []netip.AddrPort
+}
+
+// longestObjectName is Cloud Storage's limit, and S3's, in bytes.
+const longestObjectName = 1024
+
+// IsObjectName reports whether a name means the same to every file system and
+// store: it is UTF-8, with no empty or dot segment, backslash or control character.
+func IsObjectName(name string) bool {
+	return len(name) <= longestObjectName && name != "." && fs.ValidPath(name) &&
+		!strings.ContainsFunc(name, func(r rune) bool { return r == '\\' || unicode.IsControl(r) })
 }

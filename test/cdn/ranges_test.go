@@ -135,3 +135,32 @@ func TestASmallCacheServesMoreThanItHolds(t *testing.T) {
 		return nil
 	})
 }
+
+func TestOnlyAClientsOwnMissesMeetTheBackendPolicy(t *testing.T) {
+	s := newSite(t, "")
+	const anyone = "{versionedExpr: SRC_IPS_V1, config: {srcIpRanges: ['*']}}"
+	s.Reload(s.config("securityPolicy: back\nedgeSecurityPolicy: edge\ncdnPolicy: {negativeCaching: true, negativeCachingPolicy: [{code: 302, ttl: 60}]}", "") + `---
+kind: compute#securityPolicy
+name: back
+rules:
+- {priority: 1, action: redirect, redirectOptions: {type: EXTERNAL_302, target: 'http://a.test/'}, match: {expr: {expression: "has(request.headers['x-away'])"}}}
+- {priority: 2, action: throttle, rateLimitOptions: {conformAction: allow, exceedAction: deny(429), rateLimitThreshold: {count: 2, intervalSec: 3600}}, match: ` + anyone + `}
+---
+kind: compute#securityPolicy
+name: edge
+type: CLOUD_ARMOR_EDGE
+rules: [{priority: 1, action: deny(403), match: {expr: {expression: "has(request.headers['x-barred'])"}}}]
+`)
+	body := content(13 << 20)
+	path := s.on(file(body, `"1"`))
+	for _, c := range []struct {
+		target, field string
+		code          int
+	}{
+		{path, "X-Away: 1", 302}, {path, "A: 1", 200}, {path, "X-Away: 1", 200}, {path, "X-Barred: 1", 403}, {"/second", "A: 1", 200}, {"/third", "A: 1", 429}, {path, "A: 1", 200},
+	} {
+		if got := s.get(c.target, c.field); got.code != c.code || got.err != nil {
+			t.Errorf("%+v: got %v", c, got)
+		}
+	}
+}

@@ -42,7 +42,7 @@ func addressNode(of addressOf) node {
 }
 
 func handshakeNode(variable string) node {
-	return textNode(func(in *Input) []byte { return in.keepText(in.Handshake.Variable(variable)) })
+	return textNode(func(in *Input) []byte { return in.keepText(in.OfHandshake(variable)) })
 }
 
 // dottedName returns a name such as "origin.ip", and its first word. It is empty for anything else.

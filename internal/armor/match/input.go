@@ -10,17 +10,27 @@ import (
 	"turnout/internal/http1"
 	"turnout/internal/plan"
 	"turnout/internal/route"
-	"turnout/internal/secure"
 )
 
 // Request is what a policy judges. That of a bare connection has no Header.
 type Request struct {
 	route.Request
 	Client    netip.Addr
-	Handshake *secure.Handshake // nil without TLS
-	Body      Body              // nil if there is none
+	Handshake Handshake // nil without TLS
+	Body      Body      // nil if there is none
 	// Added are fields of Header that the proxy made of the URL, which signatures needn't see twice.
 	Added []string
+}
+
+// Handshake tells of a client's TLS, by the names of Google's header variables.
+type Handshake interface{ Variable(name string) string }
+
+// OfHandshake returns "" without TLS.
+func (r *Request) OfHandshake(variable string) string {
+	if r.Handshake == nil {
+		return ""
+	}
+	return r.Handshake.Variable(variable)
 }
 
 // Body is a request's, which is read only if a signature needs it.

@@ -16,14 +16,9 @@ import (
 	"turnout/internal/plan"
 )
 
-// bucketParts is what the buckets of all sites share.
-type bucketParts struct{ pool bucket.Pool }
-
-func (p *bucketParts) close() { p.pool.Close() }
-
 // CheckBucket returns why a bucket can't be read now, or nil. It is safe for concurrent use.
 func (p *Proxy) CheckBucket(ctx context.Context, config *plan.Bucket) error {
-	return p.buckets.pool.Bucket(config, p.names).Check(ctx)
+	return p.buckets.Bucket(config, p.names).Check(ctx)
 }
 
 // end returns the last handler of a target's chain.
@@ -35,7 +30,7 @@ func (b routeBuilder) end(target *plan.Target) handler {
 		fail := &failure{bucketFailed, errors.New(config.Fault)}
 		return func(*exchange) (*response, *failure) { return nil, fail }
 	}
-	objects := proxy.buckets.pool.Bucket(config, proxy.names)
+	objects := proxy.buckets.Bucket(config, proxy.names)
 	return func(x *exchange) (*response, *failure) {
 		reply, fail := serveBucket(x, objects, config)
 		if fail == nil {
@@ -101,7 +96,7 @@ func addBucketFields(header *http1.Header, fields []bucket.Field) {
 }
 
 func bucketRequest(x *exchange) *bucket.Request {
-	r := &bucket.Request{Head: x.request.is("HEAD"), Path: string(x.request.path()), Asked: string(cmp.Or(x.asked, &x.request).target)}
+	r := &bucket.Request{Head: x.request.is("HEAD"), Path: string(x.request.path()), Asked: string(x.original().target)}
 	wanted := [...]struct {
 		name  string
 		value *string

@@ -219,5 +219,3 @@ func (f facts) appendCacheID(dst []byte) []byte {
 }
 
 func (f facts) appendCacheStatus(dst []byte) []byte { return append(dst, f.x.cached.String()...) }
-
-func (v *verdicts) answered() bool { return false }

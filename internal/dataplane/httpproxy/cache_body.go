@@ -7,6 +7,7 @@ import (
 	"os"
 	"sync"
 
+	"turnout/internal/byterange"
 	"turnout/internal/cache"
 	"turnout/internal/http1"
 	"turnout/internal/netio"
@@ -17,11 +18,11 @@ import (
 type keptBody struct {
 	visit  *visit
 	object *cache.Object
-	rest   cache.Span
+	rest   byterange.Span
 
 	blob   cache.Reader
 	ahead  *cache.Blob
-	holds  cache.Span // what blob has, or else fill; empty for a body in memory
+	holds  byterange.Span // what blob has, or else fill; empty for a body in memory
 	buffer *[blockSize]byte
 	wait   *alarm
 
@@ -35,10 +36,10 @@ const blockSize = 64 << 10
 var blockBuffers = sync.Pool{New: func() any { return new([blockSize]byte) }}
 
 // start waits for the first byte of a part that must be fetched, so that a failure can still be answered.
-func (b *keptBody) start(v *visit, o *cache.Object, part cache.Span) *failure {
+func (b *keptBody) start(v *visit, o *cache.Object, part byterange.Span) *failure {
 	b.visit, b.object, b.rest = v, o, part
 	if b.blob.Blob != nil {
-		b.holds = cache.Span{End: math.MaxInt64}
+		b.holds = byterange.Span{End: math.MaxInt64}
 		return nil
 	} else if o.Body.Piece == 0 {
 		return nil
@@ -65,7 +66,7 @@ func (b *keptBody) advance() *failure {
 	} else if !o.Body.Ranged {
 		return lost
 	}
-	b.holds = cache.Span{Start: at, End: min(b.holds.End, b.rest.End)}
+	b.holds = byterange.Span{Start: at, End: min(b.holds.End, b.rest.End)}
 	b.fill, b.direct = b.visit.newFill(), true
 	b.fill.part() // it has no pump
 	o.AskForPart(&b.fill.header, b.holds)

@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"turnout/internal/armor"
+	"turnout/internal/byterange"
 	"turnout/internal/cache"
 	"turnout/internal/dataplane/front"
 	"turnout/internal/http1"
@@ -42,7 +44,7 @@ var fillFailed = front.Cause{Name: "cache_fill_failed", Level: slog.LevelWarn}
 func (v *visit) newFill() *fill {
 	f := &fill{caching: v.caching}
 	f.copyOf(v.x, f)
-	f.x.request.method = methodGET
+	f.x.request.method, f.x.unasked = methodGET, true
 	return f
 }
 
@@ -64,7 +66,7 @@ func (v *visit) fetch(old *cache.Object, flight *cache.Flight, passes bool) (*re
 	if f.stripped = !passes && cache.IsConditional(x.request.header); f.stripped && old == nil {
 		cache.AskForContent(&f.header)
 	}
-	f.leader, x.origin = x.client, f
+	f.leader, f.x.unasked, x.origin = x.client, false, f
 	x.client.watch(f)
 	reply, fail := f.next(&f.x)
 	x.adopt(&f.x)
@@ -130,7 +132,7 @@ func (v *visit) refresh(old *cache.Object) {
 // settle returns the object of a response and what is left to store of it, or nil if it isn't kept.
 func (f *fill) settle(reply *response) (o *cache.Object, pump *pumping) {
 	now := netio.Now()
-	if f.x.verdicts.answered() || reply.status >= http.StatusInternalServerError && reply.status != http.StatusNotImplemented {
+	if f.x.verdicts.backend.Enforced.Outcome == armor.Redirect || reply.status >= http.StatusInternalServerError && reply.status != http.StatusNotImplemented {
 		f.land(false) // that says nothing of the object
 		return nil, nil
 	}
@@ -164,11 +166,11 @@ func (f *fill) settle(reply *response) (o *cache.Object, pump *pumping) {
 // place finds room for an object's body, and reports whether the response will be read into it.
 func (f *fill) place(o *cache.Object, reply *response) (bool, *pumping) {
 	size := int64(reply.length)
-	has := cache.Span{End: size}
+	has := byterange.Span{End: size}
 	switch {
 	case reply.status == http.StatusPartialContent:
 		var valid bool
-		if has, size, valid = cache.ReadContentRange(reply.header); !valid || has.Len() != int64(reply.length) {
+		if has, size, valid = byterange.ParseContentRange(string(reply.header.Get(http1.ContentRange))); !valid || has.Len() != int64(reply.length) {
 			return false, nil
 		}
 	case reply.body == nil:
@@ -177,7 +179,7 @@ func (f *fill) place(o *cache.Object, reply *response) (bool, *pumping) {
 	case reply.length == http1.Unstated: // nothing would show that it was cut short
 		return false, nil
 	case reply.length == http1.Chunked:
-		size, has = unknownSize, cache.Span{End: unknownSize}
+		size, has = unknownSize, byterange.Span{End: unknownSize}
 	}
 	o.Body.Size, f.source = size, reply.body
 	takesRanges := reply.status == http.StatusPartialContent || reply.status == http.StatusOK && string(reply.header.Get(http1.AcceptRanges)) == "bytes"

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 
+	"turnout/internal/byterange"
 	"turnout/internal/cache"
 )
 
@@ -153,7 +154,7 @@ func (v *visit) openBlob(o *cache.Object, at int64) *cache.Blob {
 }
 
 // fetchPart sets the fill's source.
-func (f *fill) fetchPart(o *cache.Object, part cache.Span) *failure {
+func (f *fill) fetchPart(o *cache.Object, part byterange.Span) *failure {
 	reply, fail := f.next(&f.x)
 	switch {
 	case fail != nil:

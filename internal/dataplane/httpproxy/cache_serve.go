@@ -5,6 +5,7 @@ import (
 	"math"
 	"net/http"
 
+	"turnout/internal/byterange"
 	"turnout/internal/cache"
 	"turnout/internal/http1"
 	"turnout/internal/netio"
@@ -24,14 +25,14 @@ func (v *visit) serve(o *cache.Object, now netio.Time) (*response, *failure) {
 		isPart = false
 	case isPart && part.Len() == 0:
 		refusal := x.answer(http.StatusRequestedRangeNotSatisfiable, nil)
-		cache.SetContentRange(refusal.header, part, size)
+		refusal.header.Set(http1.ContentRange, []byte(part.ContentRange(size)))
 		return refusal, nil
 	case isPart:
 		reply.status, reply.reason, reply.length, reply.body = http.StatusPartialContent, reasons[http.StatusPartialContent], http1.Length(part.Len()), &v.body
 	case size == unknownSize:
-		part, reply.length, reply.body = cache.Span{End: math.MaxInt64}, http1.Chunked, &v.body
+		part, reply.length, reply.body = byterange.Span{End: math.MaxInt64}, http1.Chunked, &v.body
 	case size > 0:
-		part, reply.body = cache.Span{End: size}, &v.body
+		part, reply.body = byterange.Span{End: size}, &v.body
 	}
 	if reply.body != nil {
 		if fail := v.body.start(v, o, part); fail != nil {
@@ -43,7 +44,7 @@ func (v *visit) serve(o *cache.Object, now netio.Time) (*response, *failure) {
 		}
 	}
 	if o.AddFields(&v.header, now); isPart {
-		cache.SetContentRange(&v.header, part, size)
+		v.header.Set(http1.ContentRange, []byte(part.ContentRange(size)))
 	}
 	x.origin, x.deadline = v, now.Add(x.site.config.ClientIdleTimeout)
 	if o.Body.Piece > 0 { // no backend waits, so a long download need only keep moving

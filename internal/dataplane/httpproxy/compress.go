@@ -17,7 +17,7 @@ var (
 	cacheControlField    = http1.NameOf("Cache-Control")
 	cdnCacheControlField = http1.NameOf("CDN-Cache-Control")
 	// digestFields are of the bytes before compression.
-	digestFields = fieldNames("Content-MD5", "Digest", "Content-Digest", "Repr-Digest")
+	digestFields = http1.NamesOf("Content-MD5", "Digest", "Content-Digest", "Repr-Digest")
 
 	// compressibleTypes are those that no pattern in compressibleType covers.
 	compressibleTypes = strings.Fields(`application/javascript application/x-javascript application/json
@@ -57,7 +57,7 @@ func compressible(reply *response) bool {
 func compressibleType(contentType []byte) bool {
 	var space [128]byte
 	media, _, _ := bytes.Cut(contentType, []byte{';'})
-	media = appendLower(space[:0], bytes.TrimSpace(media))
+	media = http1.AppendLower(space[:0], bytes.TrimSpace(media))
 	if subtype, found := bytes.CutPrefix(media, []byte("application/")); found && !bytes.HasPrefix(subtype, []byte("grpc")) {
 		for _, suffix := range [...]string{"+json", "+xml", "mpegurl"} {
 			if bytes.HasSuffix(subtype, []byte(suffix)) {
@@ -71,7 +71,7 @@ func compressibleType(contentType []byte) bool {
 // forbidsTransform lets the field for CDNs win (RFC 9213 section 2.2).
 func forbidsTransform(header *http1.Header) bool {
 	name := cacheControlField
-	if firstValue(header, cdnCacheControlField) != nil {
+	if header.First(cdnCacheControlField) != nil {
 		name = cdnCacheControlField
 	}
 	for line := range header.Values(name) {
@@ -127,7 +127,7 @@ func relabel(reply *response, with *coding, length http1.Length) {
 	reply.length = length
 	header.Set(http1.ContentEncoding, with.name)
 	header.Set(http1.AcceptRanges, []byte("none"))
-	if tag := firstValue(header, etagField); tag != nil && !bytes.HasPrefix(tag, []byte("W/")) {
+	if tag := header.First(etagField); tag != nil && !bytes.HasPrefix(tag, []byte("W/")) {
 		header.RemoveNamed(etagField)
 		header.AddNamed(etagField, append(append(header.Spare(), "W/"...), tag...))
 	}

@@ -35,9 +35,9 @@ func withCORS(policy *plan.CORS, next handler) handler {
 		c.patterns = append(c.patterns, compiled)
 	}
 	return func(x *exchange) (*response, *failure) {
-		origin := c.allowed(firstValue(x.request.header, originField))
+		origin := c.allowed(x.request.header.First(originField))
 		if origin != nil && x.request.is("OPTIONS") {
-			if method := firstValue(x.request.header, requestMethodField); len(method) > 0 {
+			if method := x.request.header.First(requestMethodField); len(method) > 0 {
 				return c.preflight(x, origin, method), nil
 			}
 		}

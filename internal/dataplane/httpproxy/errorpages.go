@@ -26,17 +26,10 @@ var (
 	pageNotFound = []byte("Not Found Error\n")
 
 	// errorFields are what a client needs of an error, whatever page it comes with.
-	errorFields = fieldNames("WWW-Authenticate", "Retry-After", "Allow")
+	errorFields = http1.NamesOf("WWW-Authenticate", "Retry-After", "Allow")
 	// pageFields are true of the page, but not of what the client asked for.
-	pageFields = fieldNames("ETag", "Last-Modified", "Accept-Ranges", "Set-Cookie")
+	pageFields = http1.NamesOf("ETag", "Last-Modified", "Accept-Ranges", "Set-Cookie")
 )
-
-func fieldNames(tokens ...string) (names []http1.FieldName) {
-	for _, token := range tokens {
-		names = append(names, http1.NameOf(token))
-	}
-	return names
-}
 
 // withErrorPages replaces errors, the proxy's own too, once all retries are over.
 func (b routeBuilder) withErrorPages(config []plan.ErrorPage, next handler) handler {

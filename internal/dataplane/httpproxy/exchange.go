@@ -35,6 +35,7 @@ type exchange struct {
 
 	verdicts verdicts
 	signed   bool // by a valid signature
+	unasked  bool // the cache made it for itself
 	cached   front.CacheStatus
 
 	// The forwarder sets the rest.

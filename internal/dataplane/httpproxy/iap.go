@@ -12,11 +12,8 @@ import (
 	"turnout/internal/plan"
 )
 
-// iapParts is what the gates of all sites share.
-type iapParts struct{ authority *iap.Authority }
-
 // UseIAP must come before any plan that has IAP.
-func (p *Proxy) UseIAP(authority *iap.Authority) { p.iap.authority = authority }
+func (p *Proxy) UseIAP(authority *iap.Authority) { p.authority = authority }
 
 // gates are a site's, by service.
 type gates map[plan.ID]*iap.Gate
@@ -36,7 +33,7 @@ func (b routeBuilder) withIAP(target *plan.Target, next handler) handler {
 	}
 	gate := b.site.gates[target.Service]
 	if gate == nil {
-		gate = b.site.proxy.iap.authority.Gate(target.Service, target.IAP)
+		gate = b.site.proxy.authority.Gate(target.Service, target.IAP)
 		b.site.gates[target.Service] = gate
 	}
 	return func(x *exchange) (*response, *failure) {
@@ -127,9 +124,9 @@ var (
 // showsPages reports whether a browser will show the answer to a person.
 func showsPages(x *exchange) bool {
 	header := x.request.header
-	mode := firstValue(header, fetchModeField)
+	mode := header.First(fetchModeField)
 	return (mode == nil || string(mode) == "navigate") && bytes.Contains(header.Get(http1.Accept), []byte("text/html")) &&
-		!http1.EqualFold(firstValue(header, requestedWithField), "XMLHttpRequest") && !x.request.webSocket && !isGRPC(header)
+		!http1.EqualFold(header.First(requestedWithField), "XMLHttpRequest") && !x.request.webSocket && !isGRPC(header)
 }
 
 // navigates reports whether a request can be made again after a visit to the provider.

@@ -42,7 +42,7 @@ func withIdentityGuard(next handler) handler {
 			return finishSignIn(x)
 		}
 		if name, ok := bytes.CutPrefix(r.path(), []byte(publicKeysPath)); ok {
-			if keys := x.site.proxy.iap.authority.PublicKeys(string(name)); keys != nil {
+			if keys := x.site.proxy.authority.PublicKeys(string(name)); keys != nil {
 				reply := x.answer(http.StatusOK, keys)
 				reply.header.Set(http1.ContentType, jsonType)
 				reply.header.Set(http1.CacheControl, []byte(iap.KeysCacheControl))

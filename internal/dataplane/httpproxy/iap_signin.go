@@ -57,7 +57,7 @@ func beginSignIn(x *exchange, gate *iap.Gate, target []byte) (*response, *failur
 // finishSignIn takes the provider's answer, and sends the browser back to where it began.
 func finishSignIn(x *exchange) (*response, *failure) {
 	query := queryOf(x)
-	attempt, live := x.site.proxy.iap.authority.Resume(query.Get("state"))
+	attempt, live := x.site.proxy.authority.Resume(query.Get("state"))
 	if attempt == nil || x.site.gates[attempt.Service] == nil || !strings.EqualFold(attempt.Origin, askedOrigin(x)) {
 		return turnAway(x, http.StatusBadRequest, errors.New("the callback's state is of no sign-in on this site"), iapPage{Text: "This sign-in didn't begin on this site."})
 	}

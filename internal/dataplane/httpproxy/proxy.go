@@ -12,8 +12,11 @@ import (
 	"sync"
 	"time"
 
+	"turnout/internal/armor"
+	"turnout/internal/bucket"
 	"turnout/internal/cache"
 	"turnout/internal/dataplane/front"
+	"turnout/internal/iap"
 	"turnout/internal/netio"
 	"turnout/internal/plan"
 	"turnout/internal/pressure"
@@ -35,9 +38,9 @@ type Proxy struct {
 	names     *resolve.Cache // for the names that requests choose
 	tokens    *secure.Tokens
 
-	security securityParts
-	iap      iapParts
-	buckets  bucketParts
+	guard     armor.Guard
+	authority *iap.Authority
+	buckets   bucket.Pool
 
 	replayed, mirrored               allowance // of kept bodies
 	compressing, filling, refreshing gauge
@@ -83,5 +86,5 @@ func (p *Proxy) Close() {
 		s.close()
 	}
 	p.running.Wait()
-	p.buckets.close()
+	p.buckets.Close()
 }

@@ -108,7 +108,7 @@ func conditionsOf(reply *response, fail *failure) plan.RetryConditions {
 		}
 		return 0
 	}
-	met := grpcConditions[string(firstValue(reply.header, grpcStatusName))]
+	met := grpcConditions[string(reply.header.First(grpcStatusName))]
 	switch status := reply.status; {
 	case status >= 502 && status <= 504:
 		met |= plan.OnServerError | plan.OnGatewayError

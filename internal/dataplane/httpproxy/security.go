@@ -8,11 +8,8 @@ import (
 	"turnout/internal/plan"
 )
 
-// securityParts is what the policies of all sites share.
-type securityParts struct{ guard armor.Guard }
-
 // UseGuard must come before any frontend is served.
-func (p *Proxy) UseGuard(guard armor.Guard) { p.security.guard = guard }
+func (p *Proxy) UseGuard(guard armor.Guard) { p.guard = guard }
 
 // verdicts are what policies made of a request. A policy that it didn't reach leaves no rule.
 type verdicts struct{ edge, backend armor.Decision }
@@ -30,7 +27,11 @@ func (b routeBuilder) withSecurity(config *plan.SecurityPolicy, target *plan.Tar
 			decision = &x.verdicts.edge
 		}
 		request := x.asJudged()
-		*decision = at.proxy.security.guard.Enforce(policy, target.Service, &request)
+		if x.unasked { // or else one download could use up a client's limit
+			*decision = at.proxy.guard.Predict(policy, target.Service, &request)
+		} else {
+			*decision = at.proxy.guard.Enforce(policy, target.Service, &request)
+		}
 		if body, read := x.request.body.(*inspectedBody); read && body.failure != nil {
 			return nil, body.failure
 		}

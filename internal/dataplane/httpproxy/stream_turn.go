@@ -135,7 +135,7 @@ func likelyEmpty(r *request, stated http1.Length) bool {
 	if r.is("GET") || r.is("HEAD") || r.is("TRACE") {
 		return true
 	}
-	return stated == http1.Unstated && (r.is("DELETE") || r.is("OPTIONS")) && firstValue(r.header, expectField) == nil
+	return stated == http1.Unstated && (r.is("DELETE") || r.is("OPTIONS")) && r.header.First(expectField) == nil
 }
 
 // respond relays a final response, and releases its origin.

@@ -1,6 +1,10 @@
 package httpproxy
 
-import "bytes"
+import (
+	"bytes"
+
+	"turnout/internal/http1"
+)
 
 // agentClass is one of Google's names for a kind of client, and the words in a
 // User-Agent that show it. Google publishes the names, but not its rules.
@@ -49,7 +53,7 @@ var (
 
 func classify(agent []byte, classes []agentClass, otherwise string) string {
 	var space [512]byte
-	text := appendLower(space[:0], agent[:min(len(agent), len(space))])
+	text := http1.AppendLower(space[:0], agent[:min(len(agent), len(space))])
 	for _, c := range classes {
 		for _, sign := range c.signs {
 			if bytes.Contains(text, sign) {

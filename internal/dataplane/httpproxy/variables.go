@@ -23,14 +23,7 @@ type facts struct {
 
 func factsOf(x *exchange) facts {
 	header := x.request.header
-	return facts{x, firstValue(header, originField), firstValue(header, userAgentField), header.Get(http1.XCloudTraceContext)}
-}
-
-func firstValue(header *http1.Header, name http1.FieldName) []byte {
-	for value := range header.Values(name) {
-		return value
-	}
-	return nil
+	return facts{x, header.First(originField), header.First(userAgentField), header.Get(http1.XCloudTraceContext)}
 }
 
 // expand appends a value. A variable that could end the field's line counts as empty.
@@ -68,7 +61,7 @@ func (f facts) appendPart(dst []byte, part plan.ValuePart) []byte {
 		return append(dst, f.origin...)
 	case plan.RequestHostname:
 		name, _ := splitPort(f.x.askedHost)
-		return appendLower(dst, bytes.TrimSuffix(name, []byte{'.'}))
+		return http1.AppendLower(dst, bytes.TrimSuffix(name, []byte{'.'}))
 	case plan.TraceID:
 		if end := bytes.IndexAny(f.trace, "/;"); end >= 0 {
 			return append(dst, f.trace[:end]...)
@@ -100,7 +93,7 @@ func (f facts) appendPart(dst []byte, part plan.ValuePart) []byte {
 	return dst
 }
 
-func (f facts) atlas() *geo.Atlas { return f.x.site.proxy.security.guard.Atlas }
+func (f facts) atlas() *geo.Atlas { return f.x.site.proxy.guard.Atlas }
 
 // splitPort leaves the colon with the port.
 func splitPort(host []byte) (name, port []byte) {
@@ -108,14 +101,4 @@ func splitPort(host []byte) (name, port []byte) {
 		return host[:colon], host[colon:]
 	}
 	return host, nil
-}
-
-func appendLower(dst, text []byte) []byte {
-	for _, c := range text {
-		if 'A' <= c && c <= 'Z' {
-			c += 'a' - 'A'
-		}
-		dst = append(dst, c)
-	}
-	return dst
 }
