@@ -121,9 +121,12 @@ func (o WriteOptions) encode() string {
 }
 
 func get[Reply any](ctx context.Context, c *Client, route string, q Query) (Reply, error) {
+	return getWith[Reply](ctx, c, route, url.Values{"project": {q.Project}, "kind": {q.Kind}, "name": {q.Name}, "scope": {q.Scope}})
+}
+
+func getWith[Reply any](ctx context.Context, c *Client, route string, query url.Values) (Reply, error) {
 	ctx, cancel := context.WithTimeout(ctx, longestRead)
 	defer cancel()
-	query := url.Values{"project": {q.Project}, "kind": {q.Kind}, "name": {q.Name}, "scope": {q.Scope}}
 	return receive[Reply](c.send(ctx, http.MethodGet, route+"?"+query.Encode(), nil, nil)) //nolint:bodyclose // receive closes it
 }
 

@@ -25,6 +25,8 @@ import (
 
 // Node is the process that serves what the APIs store.
 type Node interface {
+	Explainer
+	Observer
 	Status() api.Status
 	// Frontend returns nil for a rule that isn't this node's to serve.
 	Frontend(id plan.ID) *api.FrontendStatus

@@ -2,6 +2,7 @@
 package native
 
 import (
+	"maps"
 	"net/http"
 	"strconv"
 	"strings"
@@ -51,6 +52,12 @@ var routes = map[string]route{
 	"POST tokens/{name}/revoke":        {access.Admin, revokeToken},
 }
 
+func init() {
+	for _, more := range []map[string]route{explainRoutes, consoleRoutes, trafficRoutes} {
+		maps.Copy(routes, more)
+	}
+}
+
 // Patterns returns the pattern of every route.
 func Patterns() []string {
 	var patterns []string
@@ -66,7 +73,7 @@ func pattern(name string) string { return strings.Replace(name, " ", " "+api.Roo
 func Register(mux *http.ServeMux, d *door.Door) {
 	for name, r := range routes {
 		guard := d.Writes
-		if strings.HasPrefix(name, http.MethodGet) {
+		if r.role == access.Viewer || strings.HasPrefix(name, http.MethodGet) {
 			guard = d.Reads
 		}
 		mux.Handle(pattern(name), guard(r.serve))

@@ -1,0 +1,4 @@
+package door
+
+// Observer tells what a node has carried.
+type Observer interface{}

@@ -1,0 +1,3 @@
+package native
+
+var consoleRoutes = map[string]route{}

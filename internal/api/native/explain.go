@@ -1,0 +1,3 @@
+package native
+
+var explainRoutes = map[string]route{}

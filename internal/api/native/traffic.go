@@ -1,0 +1,3 @@
+package native
+
+var trafficRoutes = map[string]route{}

@@ -1,0 +1,5 @@
+package node
+
+import "net/http"
+
+func registerConsole(*http.ServeMux) {}
