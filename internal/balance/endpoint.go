@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"turnout/internal/meter"
 	"turnout/internal/orca"
 	"turnout/internal/plan"
 )
@@ -27,12 +28,14 @@ type Endpoint struct {
 
 	state  *endpointState
 	group  *groupState
+	config *plan.Group
 	in     int  // the index of its group in the view
 	barred bool // its ejection hadn't ended, whether or not it could be spared
 }
 
 // endpointState lasts from when an endpoint joins a service until it has drained.
 type endpointState struct {
+	meter  meter.Counter
 	open   atomic.Int64
 	weight atomic.Uint32 // a fraction of fullWeight
 	credit atomic.Uint32
@@ -75,7 +78,8 @@ const (
 func (e *Endpoint) Begin() {
 	e.state.open.Add(1)
 	e.group.open.Add(1)
-	e.group.arrivals.Add(1)
+	e.state.meter.Count.Add(1)
+	e.group.meter.Count.Add(1)
 }
 
 // End undoes Begin.
@@ -83,6 +87,12 @@ func (e *Endpoint) End() {
 	e.state.open.Add(-1)
 	e.group.open.Add(-1)
 }
+
+// Meters returns the endpoint's own, and its group's. Begin and Record count all but the bytes.
+func (e *Endpoint) Meters() (own, group *meter.Counter) { return &e.state.meter, &e.group.meter }
+
+// In returns its group, unless it is draining.
+func (e *Endpoint) In() *plan.Group { return e.config }
 
 // GroupIndex returns the place of its group among the view's, unless it is draining.
 func (e *Endpoint) GroupIndex() int { return e.in }

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"turnout/internal/meter"
 	"turnout/internal/plan"
 	"turnout/internal/planner"
 )
@@ -17,7 +18,7 @@ type groupState struct {
 	turn     atomic.Uint64
 	weighted atomic.Bool // its endpoints' weights differ
 	open     atomic.Int64
-	arrivals atomic.Uint64
+	meter    meter.Counter
 
 	// The registry's goroutine owns the rest.
 	readings  []reading
@@ -76,7 +77,7 @@ func (r *Registry) measure(s *Service, v *View, now time.Time) {
 const trickle = 0.02
 
 func (g *groupState) read(unit plan.Unit, now time.Time) {
-	latest := reading{now, g.arrivals.Load(), g.open.Load()}
+	latest := reading{now, g.meter.Count.Load(), g.open.Load()}
 	g.readings = append(g.readings, latest)
 	for len(g.readings) > 1 && now.Sub(g.readings[0].at) > window+TickEvery/2 {
 		g.readings = g.readings[1:]

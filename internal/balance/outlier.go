@@ -22,6 +22,10 @@ type answers struct {
 // Record counts an outcome towards outlier detection, if the service has it. It
 // is safe for concurrent use.
 func (v *View) Record(e *Endpoint, outcome Outcome) {
+	if outcome > Success {
+		e.state.meter.Errors.Add(1)
+		e.group.meter.Errors.Add(1)
+	}
 	policy, a := v.Config.Outliers, &e.state.answers
 	switch {
 	case policy == nil || outcome == Unknown:

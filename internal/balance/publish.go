@@ -27,7 +27,7 @@ func (r *Registry) publish(s *Service, config *plan.Service, now time.Time) {
 		}
 		view.groups[g] = groupView{groupState: groups[key], config: group}
 		for i := range group.Endpoints {
-			endpoint := Endpoint{Endpoint: &group.Endpoints[i], Group: group.ID, group: groups[key], in: g}
+			endpoint := Endpoint{Endpoint: &group.Endpoints[i], Group: group.ID, group: groups[key], config: group, in: g}
 			endpoint.state = s.stateOf(endpoint.Name)
 			endpoints[endpoint.Name] = endpoint.state
 			if config.Outliers == nil {

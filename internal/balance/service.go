@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"turnout/internal/meter"
 	"turnout/internal/plan"
 	"turnout/internal/planner"
 )
@@ -73,3 +74,6 @@ type groupView struct {
 	table    []uint16         // for a policy that hashes: indexes into eligible
 	usable   int              // endpoints that could serve, in this node's subset or not
 }
+
+// GroupMeter returns that of one of Config.Groups.
+func (v *View) GroupMeter(index int) *meter.Counter { return &v.groups[index].meter }

@@ -75,7 +75,7 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root.SetErr(stderr)
 	addGroup(root, "Run a balancer:", serveCommand(), exposeCommand(), demoCommand())
 	addGroup(root, "Change resources:", validateCommand(), diffCommand(), applyCommand(), deleteCommand(), rollbackCommand())
-	addGroup(root, "Look at them:", getCommand(), describeCommand(), statusCommand(), flowsCommand(), waitCommand(), historyCommand(), explainCommand(), simulateCommand())
+	addGroup(root, "Look at them:", getCommand(), describeCommand(), statusCommand(), logsCommand(), flowsCommand(), waitCommand(), historyCommand(), explainCommand(), simulateCommand())
 	addGroup(root, "Stand in for gdcloud:", computeCommand(), configCommand())
 	addGroup(root, "Look after a server:", envCommand(), tokenCommand(), backupCommand(), restoreCommand(), doctorCommand(), detachCommand())
 	addGroup(root, "Run a service mesh:", xdsCommand())

@@ -51,6 +51,7 @@ Passthrough goes on forwarding without the process, until turnout detach.`,
 	flags.BoolVar(&options.Clsact, "clsact", false, "attach passthrough by clsact even where the kernel has tcx")
 	bpffsFlag(cmd, &options.BPFFS)
 	flags.DurationVar(&options.UpgradeDrain, "upgrade-drain-timeout", 24*time.Hour, "the longest `time` that connections stay with the old process after an upgrade")
+	flags.StringVar(&options.TrafficLog, "traffic-log", "", "the `file` for the requests and connections that services log; - is the standard output, and none is nowhere (default: traffic.log in the data directory)")
 	var memory string
 	sizeCache := cacheFlags(cmd, &options)
 	flags.StringVar(&memory, "memory-limit", "", "shed new work to stay under this `size`, such as 2GiB (default: the cgroup's limit, or else the machine's memory)")

@@ -11,7 +11,6 @@ import (
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 
-	"turnout/internal/pki"
 	"turnout/internal/resource"
 	"turnout/internal/resource/turnoutpb"
 )
@@ -88,11 +87,7 @@ func (u *unit) checkACME(spec *turnoutpb.Acme) {
 	if address, err := mail.ParseAddress(spec.GetContact()); spec.Contact != nil && (err != nil || address.Address != spec.GetContact()) {
 		u.Refuse("spec.acme.contact", "%.80q is not an email address: write one such as ops@example.com", spec.GetContact())
 	}
-	if pki.HoldsKey(spec.GetTrustedCa()) {
-		u.Refuse("spec.acme.trustedCa", "holds a private key: give only the certificate")
-	} else if _, err := pki.Certificates(spec.GetTrustedCa()); spec.TrustedCa != nil && err != nil {
-		u.Refuse("spec.acme.trustedCa", "%v", err)
-	}
+	u.checkTrustedCA("spec.acme.trustedCa", spec.TrustedCa)
 	if _, err := base64.RawURLEncoding.DecodeString(strings.TrimRight(spec.GetExternalAccount().GetHmacKey(), "=")); err != nil {
 		u.Refuse("spec.acme.externalAccount.hmacKey", "is not base64url: give it as the authority did")
 	}

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"turnout/internal/pki"
 	"turnout/internal/plan"
 	"turnout/internal/resource"
 	"turnout/internal/resource/turnoutpb"
@@ -136,16 +135,10 @@ func (u *unit) checkStoreRoot(field string, root *turnoutpb.Buckets_Root) {
 	case root.AccessKeyId == nil && hasSecret:
 		u.Refuse(field+".accessKeyId", "is required with secretAccessKey: add it")
 	}
-	if root.TrustedCa == nil {
-		return
-	}
-	switch _, err := pki.Certificates(root.GetTrustedCa()); {
-	case at.Scheme != "https":
+	if root.TrustedCa != nil && at.Scheme != "https" {
 		u.Refuse(field+".trustedCa", "is for TLS: remove it, or start the endpoint with https://")
-	case pki.HoldsKey(root.GetTrustedCa()):
-		u.Refuse(field+".trustedCa", "holds a private key: give only the certificate")
-	case err != nil:
-		u.Refuse(field+".trustedCa", "%v", err)
+	} else {
+		u.checkTrustedCA(field+".trustedCa", root.TrustedCa)
 	}
 }
 

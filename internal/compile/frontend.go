@@ -42,6 +42,7 @@ func (u *unit) frontend(rule *computepb.ForwardingRule) *plan.Frontend {
 	}
 	if !p.isMesh() {
 		u.checkOutsideMesh(p, rule)
+		frontend.Log = u.logSource(p, rule)
 	}
 	if len(rule.SourceIpRanges) > 0 && (rule.BackendService == nil || p.internal()) {
 		u.Refuse("sourceIpRanges", "only an external passthrough rule with a backendService steers by source: remove the field")

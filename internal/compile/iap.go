@@ -14,7 +14,6 @@ import (
 	"cloud.google.com/go/compute/apiv1/computepb"
 	"google.golang.org/protobuf/proto"
 
-	"turnout/internal/pki"
 	"turnout/internal/plan"
 	"turnout/internal/resource"
 	"turnout/internal/resource/turnoutpb"
@@ -127,11 +126,7 @@ func (u *unit) checkOIDC(spec *turnoutpb.Oidc) {
 	if spec.ClientSecret != nil && spec.ClientId == nil {
 		u.Warn("spec.oidc.clientSecret", "has no effect without clientId")
 	}
-	if pki.HoldsKey(spec.GetTrustedCa()) {
-		u.Refuse("spec.oidc.trustedCa", "holds a private key: give only the certificate")
-	} else if _, err := pki.Certificates(spec.GetTrustedCa()); spec.TrustedCa != nil && err != nil {
-		u.Refuse("spec.oidc.trustedCa", "%v", err)
-	}
+	u.checkTrustedCA("spec.oidc.trustedCa", spec.TrustedCa)
 	for i, scope := range spec.Scopes {
 		if !oauthScope.MatchString(scope) {
 			u.Refuse(item("spec.oidc.scopes", i), "%.80q is not one scope: list each by itself, such as [email, groups]", scope)

@@ -144,6 +144,7 @@ func (u *unit) settings(spec *turnoutpb.Settings_Spec) {
 	u.checkUpstreams(spec.GetUpstreams())
 	u.checkACME(spec.GetAcme())
 	u.checkGeoDatabases(spec)
+	u.checkTracing(spec.GetTracing())
 	u.checkOIDC(spec.GetOidc())
 	u.checkBuckets(spec.GetBuckets())
 	for i, zone := range spec.GetZones() {

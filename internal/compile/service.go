@@ -47,6 +47,7 @@ func (u *unit) service(spec *computepb.BackendService) *plan.Service {
 	} else {
 		s.passthroughPolicy(service, backends)
 	}
+	service.Log = s.logging()
 	s.addGroups(service, backends)
 	s.addMeshFields(service)
 	return service

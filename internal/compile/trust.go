@@ -86,3 +86,15 @@ func (u *unit) backendAuthentication(spec *turnoutpb.BackendAuthenticationConfig
 	}
 	return trust, own
 }
+
+// checkTrustedCA checks the PEM, which may be nil, that verifies a server in the Settings.
+func (u *unit) checkTrustedCA(field string, text *string) {
+	if text == nil {
+		return
+	}
+	if pki.HoldsKey(*text) {
+		u.Refuse(field, "holds a private key: give only the certificate")
+	} else if _, err := pki.Certificates(*text); err != nil {
+		u.Refuse(field, "%v", err)
+	}
+}

@@ -46,6 +46,9 @@ func (d Dir) TunnelEpoch() string { return filepath.Join(string(d), "tunnel.epoc
 // AuditLog is the file that records every write.
 func (d Dir) AuditLog() string { return filepath.Join(string(d), "audit.log") }
 
+// TrafficLog is the file of the requests and connections that services log.
+func (d Dir) TrafficLog() string { return filepath.Join(string(d), "traffic.log") }
+
 // APIURL is the file that tells clients where the running server listens.
 func (d Dir) APIURL() string { return filepath.Join(string(d), "api.url") }
 

@@ -46,6 +46,14 @@ func (r *Relay) Receive() (err error) {
 	return err
 }
 
+// Size returns how many bytes Receive got.
+func (r *Relay) Size() int {
+	if r.piped != nil {
+		return r.piped.size()
+	}
+	return len(r.From.Buffered())
+}
+
 // Send passes on what Receive got.
 func (r *Relay) Send() error {
 	if piped := r.piped; piped != nil {

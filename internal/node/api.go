@@ -94,6 +94,7 @@ func (n *node) newAPIServer() *apiServer {
 		}
 	})
 	native.Register(mux, d)
+	native.RegisterMetrics(mux, d)
 	registerConsole(mux)
 	clusters.Register(mux, d)
 	n.agents.Register(mux)

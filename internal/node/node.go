@@ -41,6 +41,7 @@ const (
 
 type node struct {
 	Options
+	*observer
 	lock       io.Closer // of the data directory; nil unless this process has it
 	adminToken string
 	identity   *fleet.Identity
@@ -166,7 +167,12 @@ func (n *node) assemble() error {
 	n.mesh = mesh.New(mesh.Node{Name: self.Name, Zone: n.Zone, Address: self.Address, Networks: n.Interfaces.Named()}, secret, n.Log)
 	n.member = fleet.New(n.store, n.mesh, n.identity, n.Log, n.standingChanged.Raise)
 	n.announcer = announce.New(n.mesh, n.Interfaces, n.Log)
+	trafficLog, err := n.openTrafficLog()
+	if err != nil {
+		return err
+	}
 	n.traffic = newTraffic(n.Options, n.mesh, key.Derive("affinity cookies"), tunnelKeys)
+	n.observer = n.newObserver(trafficLog)
 	n.traffic.proxies.Announced, n.traffic.moved = n.announcer.Covers, n.standingChanged
 	if n.traffic.xds = n.newXDSServer(); n.traffic.xds != nil {
 		n.traffic.registry.Clients = n.traffic.xds.Loads
@@ -187,6 +193,7 @@ func (n *node) carry(ctx context.Context) {
 	n.control.Follow(func(revision int64, change plan.Change) {
 		n.announcer.Configure(compile.Announcements(n.control.Current().Set))
 		n.invalidator.follow(n.control.Current().Set)
+		n.tracer.Configure(compile.Tracing(n.control.Current().Set))
 		n.security.follow(n.control.Current().Set)
 		n.traffic.offer(revision, change)
 		n.issuer.Changed()
@@ -194,6 +201,7 @@ func (n *node) carry(ctx context.Context) {
 	})
 	n.traffic.applied = n.agents.Changed
 	n.carriers.start(n.traffic.run)
+	n.carriers.start(n.observer.run)
 	n.carriers.start(n.security.run)
 	n.carriers.start(func(ctx context.Context) { n.traffic.proxies.Pressure.Watch(ctx, n.MemoryLimit, n.Log) })
 }
@@ -259,6 +267,9 @@ func (n *node) release() {
 	}
 	if n.mesh != nil {
 		n.mesh.Close()
+	}
+	if n.observer != nil {
+		n.observer.close()
 	}
 	n.closeEtcd()
 	_ = n.audit.Close() // each entry was written whole

@@ -44,6 +44,9 @@ type Options struct {
 	// Cache bounds what the node keeps of responses. It is nil for the defaults, in the data directory.
 	Cache *cache.Options
 
+	// TrafficLog is a file, LogToStdout, LogNowhere, or empty for the data directory's.
+	TrafficLog string
+
 	Log *slog.Logger
 	// Reload has the files and the certificates read again for each value that it gives.
 	Reload <-chan os.Signal

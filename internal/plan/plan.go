@@ -91,6 +91,7 @@ type Frontend struct {
 	Guests   map[string]*Clients
 	TLS      *TLS      // of a proxy; nil for none
 	Upstream *Upstream // likewise
+	Log      LogSource
 
 	HTTP        *HTTPProxy
 	TCP         *TCPProxy

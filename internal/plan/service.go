@@ -44,6 +44,8 @@ type Service struct {
 	Breakers Breakers
 	// ReportsInProbes takes load reports from the replies to health checks.
 	ReportsInProbes bool
+	// Log is nil for a service that logs nothing.
+	Log *Logging
 }
 
 // LastResort is what a service does when none of its endpoints is healthy.

@@ -64,5 +64,6 @@ func settingsFields() *fieldTable {
 	return operatorTable(honour("allowedTargets arp zones dnsServers serverless"), honour("operationDeadlineSec").within(1, 600), honour("agentLeaseSec").within(3, 600),
 		honour("forwardingRuleQuota").within(0, mostRules), honour("regions"), honour("slowStartSec").within(0, 3600), honour("tunnelKeySec").within(1, 86400),
 		acmeFields(), geoFields(), oidcFields(), bucketSettingsFields(),
+		in("tracing", honour("endpoint").require(), honour("sampleRate").within(0, 1), honour("followCallers trustedCa"), honour("authorization").secret()),
 		in("upstreams", honour("name sources").require(), honour("proxyProtocol"), honour("forwardedForHops").within(0, 16)))
 }

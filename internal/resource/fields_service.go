@@ -54,8 +54,8 @@ func backendServiceFields() *fieldTable {
 		refuse("externalManagedMigrationTestingPercentage", "migration between products").accept("0"),
 		refuse("haPolicy", "leader election among backends"),
 		in("logConfig",
-			refuse("enable", "request logs"),
-			store("sampleRate optionalMode optionalFields loggingHttpRequestHeaders loggingHttpResponseHeaders").
+			honour("enable"),
+			honour("sampleRate optionalMode optionalFields loggingHttpRequestHeaders loggingHttpResponseHeaders").
 				note("it has an effect only with logConfig.enable"),
 		),
 		honour("maxStreamDuration").note(meshNote),

@@ -143,16 +143,16 @@ func (s *site) forward(from, to *lab.Host, port uint16) {
 }
 
 // compute calls Google's API on a node, with another's admin token.
-func (s *site) compute(n, tokenOf *node, method, route, body string) (operation struct{ Name, Status string }) {
+func (s *site) compute(n, tokenOf *node, route, body string) (operation struct{ Name, Status string }) {
 	s.Helper()
-	request, err := http.NewRequestWithContext(s.Context(), method, n.API.URL+"/compute/v1/projects/default/global/"+route, strings.NewReader(body))
+	request, err := http.NewRequestWithContext(s.Context(), http.MethodPost, n.API.URL+"/compute/v1/projects/default/global/"+route, strings.NewReader(body))
 	s.must(err)
 	request.Header.Set("Authorization", "Bearer "+tokenOf.API.Token)
 	response, err := n.API.HTTP.Do(request)
 	s.must(err)
 	defer response.Body.Close()
 	if s.must(json.NewDecoder(response.Body).Decode(&operation)); response.StatusCode != http.StatusOK {
-		s.Fatalf("%s %s on %s: %s", method, route, n.host.Name, response.Status)
+		s.Fatalf("%s on %s: %s", route, n.host.Name, response.Status)
 	}
 	return operation
 }
@@ -187,11 +187,11 @@ func TestAnyNodeServesTheAPIAndOperationsWaitForAll(t *testing.T) {
 	})
 
 	const insert = "healthChecks?requestId=3f0e3c2e-7d0c-4a0b-9d52-0f6f1c7d8a11"
-	made := s.compute(here, here, http.MethodPost, insert, `{"name": "once", "type": "TCP"}`)
-	if again := s.compute(far, here, http.MethodPost, insert, `{"name": "once", "type": "TCP"}`); again.Name != made.Name {
+	made := s.compute(here, here, insert, `{"name": "once", "type": "TCP"}`)
+	if again := s.compute(far, here, insert, `{"name": "once", "type": "TCP"}`); again.Name != made.Name {
 		t.Errorf("a repeat on another node is %+v, and was %+v", again, made)
 	}
-	if seen := s.compute(beside, here, http.MethodPost, "operations/"+made.Name+"/wait", ""); seen.Status != "DONE" {
+	if seen := s.compute(beside, here, "operations/"+made.Name+"/wait", ""); seen.Status != "DONE" {
 		t.Errorf("another node has the operation as %+v", seen)
 	}
 	viewer := here.Client(api.Token{Name: "viewer", Role: "viewer"})

@@ -31,9 +31,9 @@ func TestAnInvalidationEndsOnceEveryNodeHasDoneIt(t *testing.T) {
 	expect("miss")
 	expect("hit")
 	for _, n := range s.nodes {
-		operation := s.compute(n, n, http.MethodPost, "urlMaps/site/invalidateCache", `{"path": "/page"}`)
+		operation := s.compute(n, n, "urlMaps/site/invalidateCache", `{"path": "/page"}`)
 		for operation.Status != "DONE" {
-			operation = s.compute(n, n, http.MethodPost, "operations/"+operation.Name+"/wait", "")
+			operation = s.compute(n, n, "operations/"+operation.Name+"/wait", "")
 		}
 		expect("miss")
 		expect("hit")

@@ -7,6 +7,7 @@ import (
 	"syscall"
 
 	"turnout/internal/balance"
+	"turnout/internal/meter"
 	"turnout/internal/plan"
 )
 
@@ -36,8 +37,9 @@ func (s *Server) Apply(update balance.Update) map[plan.ID]error {
 			if failed[frontend.ID] != nil {
 				continue
 			}
-			next := &Site{Frontend: frontend, Secure: s.secured[frontend.ID], Counters: s.countersLocked(frontend.ID, proxy), Pressure: s.Pressure, proxy: proxy, log: s.log}
+			next := s.newSiteLocked(frontend, proxy)
 			if next.Handler = proxy.Handler(next, update.Lookup); next.Handler != nil {
+				next.Meters.Seal()
 				sites = append(sites, next)
 			}
 		}
@@ -57,11 +59,16 @@ func (s *Server) Apply(update balance.Update) map[plan.ID]error {
 	return failed
 }
 
-func (s *Server) countersLocked(id plan.ID, proxy Proxy) *Counters {
-	if l := s.frontends[id]; l != nil && l.site().proxy == proxy {
-		return l.site().Counters
+// newSiteLocked goes on with the counts of the frontend's last site, if that was the same proxy's.
+func (s *Server) newSiteLocked(frontend *plan.Frontend, proxy Proxy) *Site {
+	former := &Site{Counters: new(Counters)}
+	if l := s.frontends[frontend.ID]; l != nil && l.site().proxy == proxy {
+		former = l.site()
 	}
-	return new(Counters)
+	return &Site{
+		Frontend: frontend, Secure: s.secured[frontend.ID], Counters: former.Counters, Meters: meter.NewSheet(former.Meters), Logs: s.Logs,
+		Pressure: s.Pressure, accounts: map[plan.ID]*Account{}, proxy: proxy, log: s.log,
+	}
 }
 
 // vacate takes the listeners from every frontend that an update names. They go

@@ -11,6 +11,7 @@ import (
 	"turnout/internal/plan"
 	"turnout/internal/pressure"
 	"turnout/internal/secure"
+	"turnout/internal/trafficlog"
 )
 
 // Server holds the listeners of every proxy, so that a port can pass from one
@@ -21,6 +22,7 @@ type Server struct {
 	// These may be replaced before a proxy is made. Announced reports whether the machine may lack an address.
 	Pressure  *pressure.Gauge
 	Announced func(netip.Addr) bool
+	Logs      *trafficlog.Log
 	// Killed ends when Shutdown stops waiting.
 	Killed context.Context
 	kill   context.CancelFunc
@@ -45,6 +47,7 @@ func NewServer(log *slog.Logger, transport netio.Transport) *Server {
 	s := &Server{Transport: transport, log: newFailureLog(log), frontends: map[plan.ID]*listener{}}
 	s.Certificates, s.secured = secure.NewStore(log), map[plan.ID]*secure.Server{}
 	s.Pressure, s.Announced = new(pressure.Gauge), func(netip.Addr) bool { return false }
+	s.Logs = trafficlog.New("")
 	s.quic.open = map[netip.AddrPort]*quicPort{}
 	s.Killed, s.kill = context.WithCancel(context.Background())
 	return s

@@ -7,10 +7,12 @@ import (
 	"sync/atomic"
 
 	"turnout/internal/balance"
+	"turnout/internal/meter"
 	"turnout/internal/netio"
 	"turnout/internal/plan"
 	"turnout/internal/pressure"
 	"turnout/internal/secure"
+	"turnout/internal/trafficlog"
 )
 
 // Proxy serves one kind of frontend. A Server calls one method at a time.
@@ -47,12 +49,15 @@ type Site struct {
 	*plan.Frontend
 	Handler  Handler
 	Counters *Counters
+	Meters   *meter.Sheet
+	Logs     *trafficlog.Log
 	Pressure *pressure.Gauge
 	Secure   *secure.Server // nil without TLS
 
-	proxy Proxy
-	log   *failureLog
-	quic  atomic.Pointer[quicPort] // while the site has one
+	accounts map[plan.ID]*Account
+	proxy    Proxy
+	log      *failureLog
+	quic     atomic.Pointer[quicPort] // while the site has one
 }
 
 func (s *Site) address() netip.AddrPort { return netip.AddrPortFrom(s.Address, s.Ports[0].First) }

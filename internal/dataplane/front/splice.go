@@ -30,6 +30,7 @@ type splice struct {
 	a, b       netio.Conn
 	idle       time.Duration
 	end        netio.Time
+	carried    *Carried
 	lastActive atomic.Int64
 	expired    atomic.Bool
 
@@ -39,9 +40,9 @@ type splice struct {
 }
 
 // Splice carries bytes both ways until both directions have ended, neither has
-// moved for idle, or end has come. The caller closes the connections.
-func (s *Site) Splice(a, b *netio.Reader, idle time.Duration, end netio.Time) Ending {
-	t := &splice{a: a.Conn, b: b.Conn, idle: idle, end: end}
+// moved for idle, or end has come. a is the client. The caller closes the connections.
+func (s *Site) Splice(a, b *netio.Reader, idle time.Duration, end netio.Time, carried *Carried) Ending {
+	t := &splice{a: a.Conn, b: b.Conn, idle: idle, end: end, carried: carried}
 	t.touch()
 	t.mu.Lock()
 	t.timer = time.AfterFunc(t.leftLocked(), t.check)
@@ -52,7 +53,7 @@ func (s *Site) Splice(a, b *netio.Reader, idle time.Duration, end netio.Time) En
 
 	direction := func(from, to *netio.Reader, ending *Ending) {
 		defer s.Contain(t.abort)
-		if *ending = t.pump(from, to.Conn); *ending != Finished {
+		if *ending = t.pump(from, to.Conn, from == a); *ending != Finished {
 			t.hurry()
 		}
 	}
@@ -65,7 +66,7 @@ func (s *Site) Splice(a, b *netio.Reader, idle time.Duration, end netio.Time) En
 }
 
 // pump carries one direction.
-func (t *splice) pump(from *netio.Reader, to netio.Conn) Ending {
+func (t *splice) pump(from *netio.Reader, to netio.Conn, fromClient bool) Ending {
 	relay := netio.Relay{From: from, To: to}
 	for {
 		if err := relay.Receive(); errors.Is(err, io.EOF) {
@@ -76,7 +77,7 @@ func (t *splice) pump(from *netio.Reader, to netio.Conn) Ending {
 			return t.failed(Expired)
 		}
 		t.touch()
-		if relay.Send() != nil {
+		if t.carried.add(fromClient, int64(relay.Size())); relay.Send() != nil {
 			return t.failed(Stalled)
 		}
 		t.touch()

@@ -18,6 +18,10 @@ type site struct {
 	pipeline handler
 	altSvc   []byte // nil without QUIC
 
+	// These are for the requests that reach no target.
+	ownAccount *front.Account
+	unrouted   *plan.Logging
+
 	// What routes share, by its place in the plan.
 	layers map[*plan.HeaderEdits]editLayer
 	pages  map[*plan.ErrorPage][]errorPage
@@ -48,7 +52,12 @@ func (p *Proxy) Handler(at *front.Site, lookup func(plan.ID) *balance.Service) f
 	next := &site{Site: at, proxy: p, config: at.HTTP, pipeline: withForwardedClient(at.Upstream, newPipeline(at.HTTP))}
 	next.layers, next.pages = map[*plan.HeaderEdits]editLayer{}, map[*plan.ErrorPage][]errorPage{}
 	next.caches = map[policyOf]*cache.Policy{}
-	next.routes = route.Compile(at.HTTP.Routes, routeBuilder{next, lookup}.route)
+	next.ownAccount, next.unrouted = at.OpenAccount(""), &plan.Logging{Rate: at.Frontend.Log.Rate}
+	names := map[*plan.Action]plan.RouteName{}
+	for name, action := range at.HTTP.Routes.Actions() {
+		names[action] = name
+	}
+	next.routes = route.Compile(at.HTTP.Routes, routeBuilder{next, lookup, names}.route)
 	next.pipeline = next.withAltSvc(next.pipeline)
 	return next
 }

@@ -8,6 +8,7 @@ import (
 	"turnout/internal/balance"
 	"turnout/internal/netio"
 	"turnout/internal/secure"
+	"turnout/internal/tracing"
 )
 
 var errNoHTTP2 = errors.New("the backend doesn't offer HTTP/2 by ALPN: turn that on, or give the service protocol HTTPS")
@@ -48,15 +49,21 @@ func try(x *exchange, state *serviceState, endpoint *balance.Endpoint, now netio
 	if fail := x.service.breakers.admit(x.service.proxy.killed, state.view.Config, x.headDeadline(), &x.held); fail != nil {
 		return nil, fail
 	}
-	x.state, x.picked = state, endpoint
+	x.state, x.picked, x.tally.last = state, endpoint, endpoint
 	endpoint.Begin()
+	var span *tracing.Span
+	if x.tally.span != nil {
+		span = x.tally.span.Attempt(x.request.spanName(), x.request.header)
+	}
 
 	var reply *response
 	link, fail := connect(x, &to, now, use)
 	if fail == nil {
 		reply, fail = startCall(x, to.pool, link).roundTrip()
 	}
-	state.view.Record(endpoint, outcomeOf(reply, fail))
+	if state.view.Record(endpoint, outcomeOf(reply, fail)); span != nil {
+		endAttemptSpan(span, x, reply, fail)
+	}
 	if fail == nil && state.readsReports {
 		takeReport(reply.header, endpoint)
 	}

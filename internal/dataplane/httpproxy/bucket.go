@@ -32,6 +32,7 @@ func (b routeBuilder) end(target *plan.Target) handler {
 	}
 	objects := proxy.buckets.Bucket(config, proxy.names)
 	return func(x *exchange) (*response, *failure) {
+		x.tally.fromBucket = true
 		reply, fail := serveBucket(x, objects, config)
 		if fail == nil {
 			reply.header.Extend(http1.Via, via)

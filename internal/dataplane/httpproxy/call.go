@@ -24,6 +24,8 @@ type call struct {
 	upload upload
 	reply  response
 	broken bool // reading the response failed
+	// The bytes to the backend, and those of its heads.
+	sent, heads int64
 
 	previous, next  *call // in the pool's list, under its lock
 	tunnels, wasCut atomic.Bool
@@ -41,6 +43,8 @@ type dialect interface {
 	readHead() *failure
 	// trailers returns those of a response that has been read, or nil.
 	trailers() *http1.Header
+	// received counts the bytes of the response's body that have been read.
+	received() int64
 	// finish returns until when the link may be used again, or 0.
 	finish() netio.Time
 }
@@ -55,7 +59,7 @@ func startCall(x *exchange, from *pool, link link) *call {
 		c.http1.body.blame, c.http2.body.blame, c.upload.run = c.blame, c.blame, c.streamRequest // bound once, since that allocates
 	}
 	link.requests++
-	c.x, c.pool, c.link, c.broken = x, from, link, false
+	c.x, c.pool, c.link, c.broken, c.sent, c.heads = x, from, link, false, 0, 0
 	if stream, ok := link.conn.(*h2.Stream); ok {
 		c.dialect, c.http2.stream = &c.http2, stream
 	} else {
@@ -132,6 +136,9 @@ func (c *call) release(delivered bool) {
 			takeReport(trailers, c.x.picked)
 		}
 	}
+	own, group := c.x.picked.Meters()
+	own.Carry(c.sent, c.heads+c.dialect.received())
+	group.Carry(c.sent, c.heads+c.dialect.received())
 	c.pool.leave(c, c.dialect.finish())
 	c.x, c.pool, c.link = nil, nil, link{}
 	if !c.tunnels.Load() && !c.wasCut.Load() { // so a pooled call has neither set

@@ -84,7 +84,7 @@ func (p *errorPage) replace(x *exchange, status int, reply *response, fail *fail
 		copyFields(&kept, reply.header, errorFields)
 	} else {
 		logOutcome(x, fail) // which the adapter won't see
-		x.retried = attempt{}
+		x.retried, x.tally.covered = attempt{}, fail
 	}
 	x.release(false)
 	if p.Status != 0 {

@@ -38,6 +38,8 @@ type exchange struct {
 	unasked  bool // the cache made it for itself
 	cached   front.CacheStatus
 
+	tally tally
+
 	// The forwarder sets the rest.
 	service  *service
 	timeout  time.Duration

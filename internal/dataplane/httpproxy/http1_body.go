@@ -14,6 +14,7 @@ type wireBody struct {
 	in      *netio.Reader
 	blame   func(error) *failure
 	decoder http1.Body
+	taken   int64       // from the connection; its owner resets that
 	whole   bool        // see arrived
 	ended   atomic.Bool // decoder.Done, for other goroutines
 }
@@ -84,6 +85,7 @@ func (b *wireBody) decode(deadline netio.Time) ([]byte, error) {
 	}
 	piece, n, err := b.decoder.Feed(data)
 	b.in.Consume(n)
+	b.taken += int64(n)
 	return piece, err
 }
 
@@ -97,8 +99,8 @@ func peekBefore(in *netio.Reader, deadline netio.Time) ([]byte, error) {
 
 // sendBody sends the head that is pending in out, then a body, which may be nil.
 // It gathers what has arrived into one write, and never waits with bytes unsent.
-// It returns the failure of the source, or the error of the destination.
-func sendBody(out *netio.Writer, source body, chunked bool, from, to limit) (*failure, error) {
+// It returns the failure of the source, or the error of the destination, and counts the content.
+func sendBody(out *netio.Writer, source body, chunked bool, from, to limit, sent *int64) (*failure, error) {
 	files, _ := source.(fileBody)
 	for source != nil && source.more() {
 		if files != nil && !chunked && out.SendsFiles() {
@@ -106,6 +108,7 @@ func sendBody(out *netio.Writer, source body, chunked bool, from, to limit) (*fa
 				if err := out.WriteFile(file, offset, length, to.next); err != nil {
 					return nil, err
 				}
+				*sent += length
 				continue
 			}
 		}
@@ -121,6 +124,7 @@ func sendBody(out *netio.Writer, source body, chunked bool, from, to limit) (*fa
 		if err := writePiece(out, piece, chunked, to.next()); err != nil {
 			return nil, err
 		}
+		*sent += int64(len(piece))
 	}
 	if chunked {
 		pending := out.Pending()

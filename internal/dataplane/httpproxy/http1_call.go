@@ -28,12 +28,13 @@ func (c *http1Call) sendHead() *failure {
 	pending := c.out.Pending()
 	head := http1.AppendRequestLine(*pending, r.method, r.target, r.host)
 	*pending = http1.AppendHeadEnd(http1.AppendFields(head, r.header), r.length, fate)
+	c.sent, c.body.taken = int64(len(*pending)), 0
 	return nil
 }
 
 func (c *http1Call) sendBody() (*failure, error) {
 	x := c.x
-	return sendBody(&c.out, x.request.body, x.request.length == http1.Chunked, x.clientLimit(), x.backendLimit())
+	return sendBody(&c.out, x.request.body, x.request.length == http1.Chunked, x.clientLimit(), x.backendLimit(), &c.sent)
 }
 
 // cutRequest lets the response run to its end.
@@ -70,6 +71,7 @@ func (c *http1Call) parseHead() error {
 		}
 		n, done, err := c.head.Feed(data, c.x.site.config.MaxResponseHead)
 		c.in.Consume(n)
+		c.heads += int64(n)
 		if done || err != nil {
 			return err
 		}
@@ -96,6 +98,8 @@ func (c *http1Call) trailers() *http1.Header {
 	}
 	return c.body.trailers()
 }
+
+func (c *http1Call) received() int64 { return c.body.taken }
 
 func (c *http1Call) finish() (expires netio.Time) {
 	limit := c.x.state.view.Config.Breakers.RequestsPerConnection

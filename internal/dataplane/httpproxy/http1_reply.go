@@ -8,8 +8,11 @@ import (
 // writeHead leaves a response's head pending.
 func (t *turn) writeHead(reply *response, length http1.Length, fate http1.Fate) {
 	pending := t.out.Pending()
-	head := http1.AppendStatusLine(*pending, reply.status, reply.reason)
+	before, head := len(*pending), http1.AppendStatusLine(*pending, reply.status, reply.reason)
 	*pending = http1.AppendHeadEnd(http1.AppendFields(head, reply.header), length, fate)
+	if t.x.tally.sent += int64(len(*pending) - before); reply.status >= 200 || reply.tunnel != nil {
+		t.x.replying(reply)
+	}
 }
 
 func (t *turn) fate(end ending) http1.Fate {
@@ -57,7 +60,7 @@ func (t *turn) respond(reply *response) (ending, *failure) {
 		end = closeGently
 	}
 	t.writeHead(reply, length, t.fate(end))
-	fail, err := sendBody(&t.out, reply.body, length == http1.Chunked, x.backendLimit(), x.clientLimit())
+	fail, err := sendBody(&t.out, reply.body, length == http1.Chunked, x.backendLimit(), x.clientLimit(), &x.tally.sent)
 	switch {
 	case err != nil:
 		return closeAbruptly, blameClient(err).midway()
@@ -91,7 +94,7 @@ func (t *turn) refuse(fail *failure, end ending) ending {
 	}
 	t.writeHead(reply, reply.length, t.fate(end))
 	wait := limit{end: netio.Now().Add(t.proxy.limits.linger)}
-	if _, err := sendBody(&t.out, reply.body, false, wait, wait); err != nil {
+	if _, err := sendBody(&t.out, reply.body, false, wait, wait, &t.x.tally.sent); err != nil {
 		return closeAbruptly
 	}
 	return t.allowForUnread(end)

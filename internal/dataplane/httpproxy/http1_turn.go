@@ -31,10 +31,9 @@ func (s *session) serveRequest() ending {
 	x.site.Counters.Requests.Add(1)
 
 	end, fail := t.serve()
-	if fail != nil || x.retried.failure != nil {
-		logOutcome(x, fail)
-	}
-	t.session, t.x, t.body.in = nil, exchange{}, nil
+	x.tally.received += t.body.taken
+	x.conclude(fail)
+	t.session, t.x, t.body.in, t.body.taken = nil, exchange{}, nil, 0
 	t.head.Reset()
 	turns.Put(t)
 	return end
@@ -98,6 +97,7 @@ func (t *turn) readHead() error {
 		}
 		n, done, err := t.head.Feed(data, t.x.site.config.MaxRequestHead)
 		t.in.Consume(n)
+		t.x.tally.received += int64(n)
 		if done && waited {
 			t.x.start = netio.Now() // a slow head is not the backend's time
 		}

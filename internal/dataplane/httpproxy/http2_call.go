@@ -37,6 +37,7 @@ func (c *http2Call) sendHead() *failure {
 		Method: r.method, Authority: r.host, Path: r.target, Secure: c.x.state.tls != nil,
 		WantsTrailers: isGRPC(r.header), Header: r.header, Length: r.length,
 	}
+	c.sent, c.body.taken = headSize(r.header, len(r.method)+len(r.host)+len(r.target)), 0
 	if r.webSocket {
 		if !c.stream.TakesTunnels() {
 			return &failure{upgradeRejected, errNoTunnels}
@@ -59,7 +60,7 @@ func (c *http2Call) sendBody() (*failure, error) {
 	if from.stall > 0 && isGRPC(x.request.header) {
 		from.stall = 0 // a caller that only listens has not stalled
 	}
-	return sendOnStream(c.stream, x.request.body, from, x.backendLimit())
+	return sendOnStream(c.stream, x.request.body, from, x.backendLimit(), &c.sent)
 }
 
 // cutRequest resets the stream, since an orderly end would pass for the body's own.
@@ -76,6 +77,7 @@ func (c *http2Call) readHead() *failure {
 		return c.blame(err)
 	}
 	r, reply := &c.x.request, &c.reply
+	c.heads += headSize(&head.Header, 0)
 	*reply = response{status: head.Status, header: &head.Header, length: head.Length}
 	switch status := head.Status; {
 	case status < 200:
@@ -94,6 +96,8 @@ func (c *http2Call) readHead() *failure {
 }
 
 func (c *http2Call) trailers() *http1.Header { return c.stream.Trailers() }
+
+func (c *http2Call) received() int64 { return c.body.taken }
 
 func (c *http2Call) finish() netio.Time {
 	c.body.release()

@@ -115,7 +115,9 @@ func withForwardingHeaders(next handler) handler {
 		header.JoinLists()
 		header.Extend(http1.XForwardedFor, x.peer.hop)
 		header.Set(http1.XForwardedProto, x.peer.scheme)
-		header.Extend(http1.Via, via)
+		if header.Extend(http1.Via, via); x.site.proxy.Tracer.IsOn() {
+			x.startSpan()
+		}
 		return next(x)
 	}
 }

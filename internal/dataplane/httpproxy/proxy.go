@@ -22,12 +22,14 @@ import (
 	"turnout/internal/pressure"
 	"turnout/internal/resolve"
 	"turnout/internal/secure"
+	"turnout/internal/tracing"
 )
 
 // Proxy serves the HTTP frontends of a plan.
 type Proxy struct {
-	// Cache may be set before the first site is made.
-	Cache *cache.Store
+	// These may be set before the first site is made.
+	Cache  *cache.Store
+	Tracer *tracing.Tracer
 
 	transport netio.Transport
 	pressure  *pressure.Gauge

@@ -8,6 +8,7 @@ import (
 
 	"turnout/internal/balance"
 	"turnout/internal/http1"
+	"turnout/internal/meter"
 	"turnout/internal/plan"
 	"turnout/internal/pressure"
 	"turnout/internal/route"
@@ -55,11 +56,16 @@ func loops(header *http1.Header) bool {
 type routeBuilder struct {
 	site   *site
 	lookup func(plan.ID) *balance.Service
+	names  map[*plan.Action]plan.RouteName
 }
 
 func (b routeBuilder) route(action *plan.Action) handler {
 	if action.Redirect != nil {
-		return b.withPolicies(action, nil, redirect)
+		taken, next := b.site.Meters.Route(meter.Route{RouteName: b.names[action]}), b.withPolicies(action, nil, redirect)
+		return func(x *exchange) (*response, *failure) {
+			taken.Add(1)
+			return next(x)
+		}
 	}
 	var chains []handler
 	var bounds []uint32 // a draw below bounds[i], and no earlier one, takes chains[i]
@@ -84,8 +90,11 @@ func (b routeBuilder) target(action *plan.Action, target *plan.Target) handler {
 	if action.Rewrite != nil {
 		next = withRewrite(next)
 	}
+	account, taken := b.site.OpenAccount(target.Service), b.site.Meters.Route(meter.Route{RouteName: b.names[action], Service: target.Service})
+	account.IsBucket = target.Bucket != nil
 	return func(x *exchange) (*response, *failure) {
-		x.service = s
+		x.service, x.tally.account = s, account
+		taken.Add(1)
 		return next(x)
 	}
 }

@@ -26,10 +26,13 @@ type streamBody struct {
 	in          netio.Reader
 	blame       func(error) *failure
 	whole, done bool
+	taken       int64
 	noTrailers  http1.Header
 }
 
-func (b *streamBody) start(s stream) { b.stream, b.in.Conn, b.whole, b.done = s, s, false, false }
+func (b *streamBody) start(s stream) {
+	b.stream, b.in.Conn, b.whole, b.done, b.taken = s, s, false, false, 0
+}
 
 func (b *streamBody) release() {
 	b.in.Release()
@@ -59,6 +62,7 @@ func (b *streamBody) read(deadline netio.Time) ([]byte, *failure) {
 		return nil, b.blame(err)
 	}
 	b.in.Consume(len(piece))
+	b.taken += int64(len(piece))
 	return piece, nil
 }
 
@@ -72,7 +76,7 @@ func streamedLength(stated http1.Length, header *http1.Header) http1.Length {
 
 // sendOnStream sends a body and its trailers. It returns the failure of the
 // source, or the error of the destination.
-func sendOnStream(out stream, source body, from, to limit) (*failure, error) {
+func sendOnStream(out stream, source body, from, to limit, sent *int64) (*failure, error) {
 	for source.more() {
 		piece, fail := source.read(from.next())
 		if fail != nil {
@@ -81,6 +85,7 @@ func sendOnStream(out stream, source body, from, to limit) (*failure, error) {
 		if err := out.Send(piece, to.next()); err != nil {
 			return nil, err
 		}
+		*sent += int64(len(piece))
 	}
 	return nil, out.Finish(source.trailers(), to.next())
 }

@@ -51,9 +51,8 @@ func (at *site) serveStream(s clientStream, from *peer, mayTunnel func() bool) {
 	at.Counters.Requests.Add(1)
 
 	answered, fail := t.serve()
-	if fail != nil || x.retried.failure != nil {
-		logOutcome(x, fail)
-	}
+	x.tally.received += t.body.taken
+	x.conclude(fail)
 	if t.body.release(); answered {
 		s.Close()
 	} else {
@@ -87,10 +86,13 @@ func (t *streamTurn) serve() (answered bool, fail *failure) {
 	if reply = x.explain(fail); reply == nil {
 		return false, fail
 	}
+	status := reply.status
 	if isGRPC(x.request.header) {
 		restateForGRPC(reply, fail)
 	}
-	return t.respond(reply) == nil, fail
+	answered = t.respond(reply) == nil
+	x.tally.status = status // gRPC's 200 would hide the failure
+	return answered, fail
 }
 
 var (
@@ -107,6 +109,7 @@ func (t *streamTurn) readRequest() *failure {
 	}
 	r.method, r.host, r.target = head.Method, head.Authority, head.Path
 	t.x.credentials.proxyAuthorization = head.ProxyAuthorization
+	t.x.tally.received = headSize(r.header, len(r.method)+len(r.host)+len(r.target))
 	switch {
 	case string(head.Protocol) == "websocket":
 		r.method, r.webSocket = methodGET, true
@@ -142,9 +145,11 @@ func likelyEmpty(r *request, stated http1.Length) bool {
 func (t *streamTurn) respond(reply *response) *failure {
 	x := &t.x
 	var fail *failure
+	x.replying(reply)
+	x.tally.sent = headSize(reply.header, 0)
 	err := t.stream.Respond(reply.status, reply.header, reply.length, reply.body == nil, x.clientLimit().next())
 	if err == nil && reply.body != nil {
-		fail, err = sendOnStream(t.stream, reply.body, x.backendLimit(), x.clientLimit())
+		fail, err = sendOnStream(t.stream, reply.body, x.backendLimit(), x.clientLimit(), &x.tally.sent)
 	}
 	if err != nil {
 		fail = blameClient(err)
@@ -159,6 +164,7 @@ func (t *streamTurn) respond(reply *response) *failure {
 // upgrade answers as RFC 8441 section 5 says, and relays whatever the two sides send.
 func (t *streamTurn) upgrade(reply *response) (bool, *failure) {
 	reply.header.RemoveNamed(webSocketAccept)
+	t.x.replying(reply)
 	if err := t.stream.Respond(200, reply.header, http1.Unstated, false, t.x.clientLimit().next()); err != nil {
 		return false, blameClient(err)
 	}

@@ -5,6 +5,7 @@ import (
 	"crypto/sha1"
 	"encoding/base64"
 
+	"turnout/internal/dataplane/front"
 	"turnout/internal/http1"
 	"turnout/internal/netio"
 )
@@ -18,7 +19,10 @@ func runTunnel(x *exchange, client, backend *netio.Reader) {
 	case limit.Lifetime > 0:
 		end = netio.Now().Add(limit.Lifetime)
 	}
-	x.site.Splice(client, backend, x.timeout, end)
+	carried := new(front.Carried)
+	carried.On(x.tally.account, x.picked)
+	x.site.Splice(client, backend, x.timeout, end, carried)
+	x.tally.tunnel = carried
 }
 
 // The pipeline sees a WebSocket's handshake as HTTP/1.1 has it (RFC 6455 section 4).

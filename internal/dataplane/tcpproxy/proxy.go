@@ -46,6 +46,7 @@ type site struct {
 	*front.Site
 	transport netio.Transport
 	service   *service
+	account   *front.Account
 	guard     armor.Guard
 	policy    *armor.Policy // nil for none
 }
@@ -81,7 +82,7 @@ func (p *Proxy) Handler(at *front.Site, lookup func(plan.ID) *balance.Service) f
 		p.services[id] = new(service)
 		p.services[id].view.Store(view)
 	}
-	next := &site{Site: at, transport: p.transport, service: p.services[id], guard: p.Guard}
+	next := &site{Site: at, transport: p.transport, service: p.services[id], account: at.OpenAccount(id), guard: p.Guard}
 	if at.TCP.Policy != nil {
 		next.policy = armor.Prepare(at.TCP.Policy)
 	}

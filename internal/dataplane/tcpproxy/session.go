@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"sync/atomic"
+	"time"
 
 	"turnout/internal/armor"
 	"turnout/internal/balance"
 	"turnout/internal/dataplane/front"
 	"turnout/internal/netio"
+	"turnout/internal/secure"
 )
 
 // session is one client's connection, and the endpoint that has it.
@@ -20,6 +22,10 @@ type session struct {
 	refusal  *failure          // why it has no endpoint
 	decision armor.Decision
 
+	began     time.Time
+	handshake *secure.Handshake // nil without TLS
+	carried   front.Carried
+
 	abandoned context.Context
 	abandon   context.CancelFunc
 	evicted   atomic.Bool
@@ -28,7 +34,8 @@ type session struct {
 // Open picks at once, so that each connection of a burst sees those before it
 // counted. With TLS it waits, so that a stalled handshake holds no endpoint.
 func (at *site) Open(_ *front.Seat, client netio.Conn) front.Session {
-	s := &session{site: at, client: client, view: at.service.view.Load()}
+	s := &session{site: at, client: client, view: at.service.view.Load(), began: time.Now()}
+	at.account.Count.Add(1)
 	s.abandoned, s.abandon = context.WithCancel(context.Background())
 	if !at.judgesAfterHandshake() {
 		s.refusal = s.judge(nil)
@@ -55,10 +62,13 @@ func (s *session) Run() {
 	defer s.site.Contain(s.abandon)
 	if s.site.TLS != nil && s.refusal == nil && !s.greet() {
 		fail = nil // Greet has recorded it, and a reset could destroy its alert
-	} else if fail = s.serve(); fail != nil {
+		return
+	}
+	if fail = s.serve(); fail != nil {
 		s.site.Counters.Fail(fail.cause)
 		s.log("connection failed", fail)
 	}
+	s.conclude(fail)
 }
 
 // greet does the client's handshake, and then picks.
@@ -68,7 +78,7 @@ func (s *session) greet() bool {
 	if err != nil {
 		return false
 	}
-	s.client, s.view = secured, s.site.service.view.Load()
+	s.client, s.handshake, s.view = secured, handshake, s.site.service.view.Load()
 	if s.site.judgesAfterHandshake() {
 		s.refusal = s.judge(handshake)
 	}
@@ -138,5 +148,6 @@ func (s *session) relay(backend netio.Conn) *failure {
 	fromClient, fromBackend := netio.Reader{Conn: s.client}, netio.Reader{Conn: backend}
 	defer fromClient.Release()
 	defer fromBackend.Release()
-	return endings[s.site.Splice(&fromClient, &fromBackend, s.view.Config.Timeout, netio.Never)]
+	s.carried.On(s.site.account, s.endpoint)
+	return endings[s.site.Splice(&fromClient, &fromBackend, s.view.Config.Timeout, netio.Never, &s.carried)]
 }

@@ -1325,6 +1325,7 @@ type Settings_Spec struct {
 	GeoDatabases  []string `protobuf:"bytes,23,rep,name=geo_databases,json=geoDatabases,proto3" json:"geo_databases,omitempty"`
 	Oidc          *Oidc    `protobuf:"bytes,24,opt,name=oidc,proto3" json:"oidc,omitempty"`
 	Buckets       *Buckets `protobuf:"bytes,25,opt,name=buckets,proto3" json:"buckets,omitempty"`
+	Tracing       *Tracing `protobuf:"bytes,26,opt,name=tracing,proto3" json:"tracing,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1467,6 +1468,13 @@ func (x *Settings_Spec) GetOidc() *Oidc {
 func (x *Settings_Spec) GetBuckets() *Buckets {
 	if x != nil {
 		return x.Buckets
+	}
+	return nil
+}
+
+func (x *Settings_Spec) GetTracing() *Tracing {
+	if x != nil {
+		return x.Tracing
 	}
 	return nil
 }
@@ -1754,7 +1762,7 @@ const file_turnout_proto_rawDesc = "" +
 	"\n" +
 	"\rturnout.proto\x12\n" +
 	"turnout.v1\x1a\n" +
-	"acme.proto\x1a\rbuckets.proto\x1a\tiap.proto\"\xaa\x02\n" +
+	"acme.proto\x1a\rbuckets.proto\x1a\tiap.proto\x1a\rtracing.proto\"\xaa\x02\n" +
 	"\bMetadata\x12\x17\n" +
 	"\x04name\x18\x01 \x01(\tH\x00R\x04name\x88\x01\x01\x128\n" +
 	"\x06labels\x18\x02 \x03(\v2 .turnout.v1.Metadata.LabelsEntryR\x06labels\x12G\n" +
@@ -1816,14 +1824,14 @@ const file_turnout_proto_rawDesc = "" +
 	"\x0e_hold_time_secB\n" +
 	"\n" +
 	"\b_networkB\r\n" +
-	"\v_local_pref\"\xd5\a\n" +
+	"\v_local_pref\"\x84\b\n" +
 	"\bSettings\x120\n" +
 	"\bmetadata\x18\x01 \x01(\v2\x14.turnout.v1.MetadataR\bmetadata\x12-\n" +
 	"\x04spec\x18\x02 \x01(\v2\x19.turnout.v1.Settings.SpecR\x04spec\x1aD\n" +
 	"\x06Region\x12\x17\n" +
 	"\x04name\x18\x01 \x01(\tH\x00R\x04name\x88\x01\x01\x12\x18\n" +
 	"\anearest\x18\x02 \x03(\tR\anearestB\a\n" +
-	"\x05_name\x1a\xa1\x06\n" +
+	"\x05_name\x1a\xd0\x06\n" +
 	"\x04Spec\x12'\n" +
 	"\x0fallowed_targets\x18\x01 \x03(\tR\x0eallowedTargets\x129\n" +
 	"\x16operation_deadline_sec\x18\x02 \x01(\x05H\x00R\x14operationDeadlineSec\x88\x01\x01\x12\x14\n" +
@@ -1844,7 +1852,8 @@ const file_turnout_proto_rawDesc = "" +
 	"\x03arp\x18\x16 \x03(\tR\x03arp\x12#\n" +
 	"\rgeo_databases\x18\x17 \x03(\tR\fgeoDatabases\x12$\n" +
 	"\x04oidc\x18\x18 \x01(\v2\x10.turnout.v1.OidcR\x04oidc\x12-\n" +
-	"\abuckets\x18\x19 \x01(\v2\x13.turnout.v1.BucketsR\abucketsB\x19\n" +
+	"\abuckets\x18\x19 \x01(\v2\x13.turnout.v1.BucketsR\abuckets\x12-\n" +
+	"\atracing\x18\x1a \x01(\v2\x13.turnout.v1.TracingR\atracingB\x19\n" +
 	"\x17_operation_deadline_secB\x12\n" +
 	"\x10_agent_lease_secB\x11\n" +
 	"\x0f_tunnel_key_secB\x11\n" +
@@ -2026,6 +2035,7 @@ var file_turnout_proto_goTypes = []any{
 	(*Acme)(nil),                              // 28: turnout.v1.Acme
 	(*Oidc)(nil),                              // 29: turnout.v1.Oidc
 	(*Buckets)(nil),                           // 30: turnout.v1.Buckets
+	(*Tracing)(nil),                           // 31: turnout.v1.Tracing
 }
 var file_turnout_proto_depIdxs = []int32{
 	14, // 0: turnout.v1.Metadata.labels:type_name -> turnout.v1.Metadata.LabelsEntry
@@ -2052,12 +2062,13 @@ var file_turnout_proto_depIdxs = []int32{
 	28, // 21: turnout.v1.Settings.Spec.acme:type_name -> turnout.v1.Acme
 	29, // 22: turnout.v1.Settings.Spec.oidc:type_name -> turnout.v1.Oidc
 	30, // 23: turnout.v1.Settings.Spec.buckets:type_name -> turnout.v1.Buckets
-	23, // 24: turnout.v1.Token.Join.labels:type_name -> turnout.v1.Token.Join.LabelsEntry
-	25, // [25:25] is the sub-list for method output_type
-	25, // [25:25] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	31, // 24: turnout.v1.Settings.Spec.tracing:type_name -> turnout.v1.Tracing
+	23, // 25: turnout.v1.Token.Join.labels:type_name -> turnout.v1.Token.Join.LabelsEntry
+	26, // [26:26] is the sub-list for method output_type
+	26, // [26:26] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_turnout_proto_init() }
@@ -2068,6 +2079,7 @@ func file_turnout_proto_init() {
 	file_acme_proto_init()
 	file_buckets_proto_init()
 	file_iap_proto_init()
+	file_tracing_proto_init()
 	file_turnout_proto_msgTypes[0].OneofWrappers = []any{}
 	file_turnout_proto_msgTypes[4].OneofWrappers = []any{}
 	file_turnout_proto_msgTypes[7].OneofWrappers = []any{}
