@@ -20,7 +20,7 @@ type options struct {
 func main() {
 	var o options
 	flag.IntVar(&o.rounds, "rounds", 11, "how many times to measure each balancer")
-	flag.StringVar(&o.only, "only", "", `run only the workloads whose names hold this text; "allocations" and "memory" are two more`)
+	flag.StringVar(&o.only, "only", "", `run only the workloads whose names hold this text; "observing", "allocations" and "memory" are three more`)
 	flag.DurationVar(&o.round, "round", time.Second, "the length of one measurement, in whole seconds")
 	flag.StringVar(&o.turnout, "turnout", "", "a turnout binary to measure; by default it is built")
 	flag.Parse()

@@ -12,8 +12,8 @@ import (
 	"time"
 )
 
-// ports are where a balancer takes HTTP, HTTPS, TCP, and HTTP through its cache.
-type ports struct{ Plain, Secure, Stream, Cached int }
+// ports are where a balancer takes HTTP, HTTPS, TCP, HTTP through its cache, and HTTP that it logs.
+type ports struct{ Plain, Secure, Stream, Cached, Logged int }
 
 func (p ports) plain() string  { return fmt.Sprint("http://127.0.0.1:", p.Plain) }
 func (p ports) secure() string { return fmt.Sprint("https://127.0.0.1:", p.Secure) }
@@ -21,7 +21,7 @@ func (p ports) stream() string { return fmt.Sprint("http://127.0.0.1:", p.Stream
 func (p ports) cached() string { return fmt.Sprint("http://127.0.0.1:", p.Cached) }
 
 func freePorts() (p ports, _ error) {
-	for _, port := range []*int{&p.Plain, &p.Secure, &p.Stream, &p.Cached} {
+	for _, port := range []*int{&p.Plain, &p.Secure, &p.Stream, &p.Cached, &p.Logged} {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
 		if err != nil {
 			return p, err

@@ -32,6 +32,7 @@ func run(ctx context.Context, o options) error {
 	}{
 		{o.only, func() (bool, error) { return lab.compare(servers, workloads, o) }},
 		{o.only, func() (bool, error) { return lab.compare([]*server{servers[0], servers[2]}, cacheWorkloads, o) }},
+		{"observing", func() (bool, error) { return lab.measureObserving(servers[0], o) }},
 		{"allocations", lab.countAllocations}, {"memory", lab.measureMemory},
 	} {
 		if strings.Contains(part.name, o.only) {

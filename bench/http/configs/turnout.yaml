@@ -35,3 +35,13 @@
 - {kind: compute#urlMap, name: cached, defaultService: cached}
 - {kind: compute#targetHttpProxy, name: cached, urlMap: cached}
 - {kind: compute#forwardingRule, name: cached, target: cached, portRange: "{{.Cached}}", IPAddress: 127.0.0.1, loadBalancingScheme: EXTERNAL_MANAGED}
+- kind: compute#backendService
+  name: logged
+  loadBalancingScheme: EXTERNAL_MANAGED
+  timeoutSec: 600
+  logConfig: {enable: true}
+  healthChecks: [web]
+  backends: [{group: web, balancingMode: RATE, maxRatePerEndpoint: 1000000}]
+- {kind: compute#urlMap, name: logged, defaultService: logged}
+- {kind: compute#targetHttpProxy, name: logged, urlMap: logged}
+- {kind: compute#forwardingRule, name: logged, target: logged, portRange: "{{.Logged}}", IPAddress: 127.0.0.1, loadBalancingScheme: EXTERNAL_MANAGED}
