@@ -95,19 +95,23 @@ func (o *Object) AskForPart(request *http1.Header, part byterange.Span) {
 // IsPart reports whether a response is exactly that part of this very object.
 func (o *Object) IsPart(status int, response *http1.Header, part byterange.Span) bool {
 	got, size, valid := byterange.ParseContentRange(string(response.Get(http1.ContentRange)))
-	other := validatorsOf(response)
-	return status == http.StatusPartialContent && valid && got == part && size == o.Body.Size && bytes.Equal(other.strong(), o.strong()) &&
+	return status == http.StatusPartialContent && valid && got == part && size == o.Body.Size && o.IsSameVersion(response) &&
 		bytes.Equal(response.Get(http1.ContentEncoding), o.Header.Get(http1.ContentEncoding))
+}
+
+// IsSameVersion reports whether a response has the object's strong validator.
+func (o *Object) IsSameVersion(response *http1.Header) bool {
+	return bytes.Equal(validatorsOf(response).strong(), o.strong())
 }
 
 // CanBeRanged reports whether parts of the object that are fetched apart can be told to belong together.
 func (o *Object) CanBeRanged() bool { return o.strong() != nil }
 
 // Wanted returns the one range that a request asks of an object of some size, which is empty if none of it
-// exists. Several ranges, or a wrong one, are no request for a part (RFC 9110 section 14.2).
+// exists. Several ranges, a wrong one, or one of an unknown size are no request for a part (RFC 9110 section 14.2).
 func (o *Object) Wanted(request *http1.Header, size int64) (part byterange.Span, isPart bool) {
 	text := request.First(rangeField)
-	if text == nil || o.Status != http.StatusOK || size == 0 || string(o.Header.Get(http1.AcceptRanges)) == "none" {
+	if text == nil || o.Status != http.StatusOK || size <= 0 || string(o.Header.Get(http1.AcceptRanges)) == "none" {
 		return byterange.Span{}, false
 	}
 	if condition := request.First(ifRangeField); condition != nil && !bytes.Equal(condition, o.strong()) && !bytes.Equal(condition, o.modified) {

@@ -38,14 +38,16 @@ func (s *span) take(text []byte) {
 	}
 }
 
+// mostSeconds leaves room to add two spans.
+const mostSeconds = 1 << 31
+
 // readSeconds follows RFC 9111 section 1.2.2.
 func readSeconds(text []byte) (length time.Duration, valid bool) {
-	const most = 1 << 31
 	for _, c := range text {
 		if c < '0' || c > '9' {
 			return 0, false
 		}
-		length = min(length*10+time.Duration(c-'0'), most)
+		length = min(length*10+time.Duration(c-'0'), mostSeconds)
 	}
 	return length * time.Second, len(text) > 0
 }
@@ -113,7 +115,7 @@ func endOfDirective(text []byte) int {
 }
 
 // unknownAge makes a response stale.
-const unknownAge = 1 << 31 * time.Second
+const unknownAge = mostSeconds * time.Second
 
 // readAge distrusts an Age that is anything but one number.
 func readAge(header *http1.Header) (age time.Duration) {
@@ -139,5 +141,5 @@ func untilExpires(header *http1.Header) span {
 		date = time.Now()
 	}
 	expires, _ := http.ParseTime(string(text))
-	return span{true, max(0, expires.Sub(date))}
+	return span{true, min(max(0, expires.Sub(date)), mostSeconds*time.Second)}
 }

@@ -17,6 +17,9 @@ import (
 // keptFree is left on the disk for the store of the configuration, and for everyone else.
 const keptFree = 1 << 30
 
+// leastRoom is what the smallest blob counts for, which bounds the number of files.
+const leastRoom = 64 << 10
+
 // ErrNoRoom reports that a body can't be kept.
 var ErrNoRoom = errors.New("the cache has no room")
 
@@ -96,6 +99,7 @@ func (d *disk) prepareLocked() error {
 
 // extendLocked gives a blob room for size bytes, at the cost of the least recently used.
 func (d *disk) extendLocked(b *Blob, size int64) error {
+	size = max(size, leastRoom)
 	more := size - b.onDisk
 	if size > d.limit {
 		return ErrNoRoom

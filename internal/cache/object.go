@@ -38,6 +38,8 @@ type Object struct {
 	Serial uint64
 	// Vary, in a note, has the fields that choose among the responses.
 	Vary []http1.FieldName
+	// NoRanges, in a note, says that the origin offers ranges that can't be used.
+	NoRanges bool
 
 	terms
 	asked     Asked
@@ -101,13 +103,16 @@ func (o *Object) completeHeader() {
 // Validated returns the object with the fields of a 304, and whether that may be kept.
 func (o *Object) Validated(p *Policy, asked Asked, fresh *http1.Header, now netio.Time) (*Object, bool) {
 	var merged http1.Header
+	stays := func(field *http1.Field) bool { // the date of a body in parts is what shows that they belong together
+		return isAmong(field, ofTheBytes) || o.Body.Ranged && o.etag == nil && lastModifiedField.Names(field)
+	}
 	for _, field := range o.Header.Fields() {
-		if field.Known != http1.Date && (isAmong(&field, ofTheBytes) || !hasField(fresh, field.Name)) {
+		if field.Known != http1.Date && (stays(&field) || !hasField(fresh, field.Name)) {
 			merged.AddField(field)
 		}
 	}
 	for _, field := range fresh.Fields() {
-		if !isAmong(&field, ofTheBytes) {
+		if !stays(&field) {
 			merged.AddField(field)
 		}
 	}
@@ -188,17 +193,29 @@ func (o *Object) AlwaysValidates() bool { return o.age(o.fetched) >= o.lifetime+
 
 // NotePass notes that a key's responses can't be kept, in place of an object that may be nil.
 func (s *Store) NotePass(key string, old *Object, now netio.Time) {
+	s.note(key, old, &Object{fetched: now})
+}
+
+// NoteNoRanges is NotePass for an object whose parts the origin doesn't give.
+func (s *Store) NoteNoRanges(key string, old *Object, now netio.Time) {
+	s.note(key, old, &Object{fetched: now, NoRanges: true})
+}
+
+func (s *Store) note(key string, old, note *Object) {
 	s.objects.Compute(key, func(present *Object, found bool) (*Object, otter.ComputeOp) {
 		if found && present != old && (present.Label != nil || present.Vary != nil) {
 			return present, otter.CancelOp
 		}
-		return &Object{fetched: now}, otter.WriteOp
+		return note, otter.WriteOp
 	})
 }
 
 // Passes reports whether the object is such a note, and a recent one.
 func (o *Object) Passes(now netio.Time) bool {
-	const lifetime = 2 * time.Minute
+	lifetime := 2 * time.Minute
+	if o.NoRanges { // finding that out again costs a client its download
+		lifetime = time.Hour
+	}
 	return o.Label == nil && o.Vary == nil && o.age(now) < lifetime
 }
 

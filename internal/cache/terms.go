@@ -65,12 +65,11 @@ func (o *Object) judge(p *Policy) bool {
 }
 
 func (o *Object) judgeByHeader(rules *plan.CacheRules, succeeded bool) bool {
-	header, field, expires := o.Header, cacheControlField, untilExpires(o.Header)
-	targeted := len(header.First(cdnCacheControlField)) > 0
-	if targeted { // RFC 9213 section 2.2
-		field, expires = cdnCacheControlField, span{}
+	header, expires := o.Header, untilExpires(o.Header)
+	d, targeted := directivesForCache(header)
+	if targeted {
+		expires = span{}
 	}
-	d := readDirectives(header, field)
 	if d.private || d.noStore || o.asked.Authorized && !d.public && !d.mustRevalidate && !d.sharedMaxAge.given {
 		return false
 	}
@@ -106,6 +105,20 @@ func (o *Object) judgeByHeader(rules *plan.CacheRules, succeeded bool) bool {
 		o.lifetime = min(o.lifetime, rules.MaxTTL)
 	}
 	return true
+}
+
+// directivesForCache lets the field for CDNs win (RFC 9213 section 2.2).
+func directivesForCache(response *http1.Header) (d directives, targeted bool) {
+	if len(response.First(cdnCacheControlField)) > 0 {
+		return readDirectives(response, cdnCacheControlField), true
+	}
+	return readDirectives(response, cacheControlField), false
+}
+
+// MayShare reports whether a part of the object, which any client may have fetched, can be given to others.
+func (o *Object) MayShare(p *Policy, part *http1.Header) bool {
+	d, _ := directivesForCache(part)
+	return p.Rules.Mode == plan.CacheAll || o.asked.Signed || !d.private && !d.noStore
 }
 
 // clampForClient keeps the origin's other directives.

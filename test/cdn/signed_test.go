@@ -49,7 +49,10 @@ func TestSignedRequestsShareACacheOfTheirOwn(t *testing.T) {
 			t.Errorf("got %v", got)
 		}
 	}
-	s.expect("uncacheable", "/paid/film?q=1", host)
+	s.expect("uncacheable", "/paid/film?q=1", host, "X-Client-Request-Url: http://a.test"+url)
+	if claimed := s.requests("/paid/film")[1].Header.Get("X-Client-Request-Url"); claimed != "" {
+		t.Errorf("an unsigned request passed for %s", claimed)
+	}
 
 	for _, wrong := range [][]string{
 		{signedURL("/paid/film?q=1&", -time.Second), host},

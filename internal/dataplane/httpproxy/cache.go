@@ -20,7 +20,8 @@ type caching struct {
 	policy *cache.Policy
 	next   handler
 	// keyed are the target's edits of the fields that are in the key.
-	keyed []edit
+	keyed    []edit
+	ofBucket bool
 }
 
 func (b routeBuilder) withCache(target *plan.Target, next handler) handler {
@@ -35,7 +36,7 @@ func (b routeBuilder) withCache(target *plan.Target, next handler) handler {
 	if b.site.caches[at] == nil {
 		b.site.caches[at] = cache.NewPolicy(target.Service, target.Cache)
 	}
-	c := &caching{store: store, policy: b.site.caches[at], next: next}
+	c := &caching{store: store, policy: b.site.caches[at], next: next, ofBucket: target.Bucket != nil}
 	layers, _ := b.site.editsOf(target.Headers)
 	for _, e := range slices.Concat(layers...) {
 		if slices.ContainsFunc(target.Cache.Key.Headers, func(name string) bool { return strings.EqualFold(name, e.Name) }) {
@@ -144,21 +145,23 @@ func (v *visit) release(bool) {
 	visits.Put(v)
 }
 
-// find returns the request's object, or else whether its responses have lately been uncacheable.
-func (v *visit) find(now netio.Time) (o *cache.Object, passes bool) {
+// find returns the request's object, or else a note that its responses have lately been uncacheable.
+func (v *visit) find(now netio.Time) (o, pass *cache.Object) {
 	v.key = v.key[:v.primary]
 	if o = v.store.Get(v.key); o != nil && o.Vary != nil {
 		v.key = o.AppendVariant(v.key, v.x.request.header)
 		o = v.store.Get(v.key)
 	}
-	if o == nil || o.Label == nil {
-		return nil, o != nil && o.Passes(now)
+	if o != nil && o.Passes(now) {
+		return nil, o
+	} else if o == nil || o.Label == nil {
+		return nil, nil
 	}
 	current := o.Under(v.policy)
 	if current != o {
 		v.store.Replace(string(v.key), o, current)
 	}
-	return current, false
+	return current, nil
 }
 
 // mostWaits allows for a first fill that shows the responses to vary, and for a leader that leaves.
@@ -167,7 +170,7 @@ const mostWaits = 3
 func (v *visit) answer() (*response, *failure) {
 	x := v.x
 	for now, waits := x.start, 0; ; now = netio.Now() {
-		o, passes := v.find(now)
+		o, pass := v.find(now)
 		if state := stateOf(o, x, now); state != cache.Expired {
 			if x.cached = front.Hit; state == cache.Stale {
 				x.cached = front.Stale
@@ -181,15 +184,15 @@ func (v *visit) answer() (*response, *failure) {
 		if x.request.is("HEAD") || cache.ForbidsStoring(x.request.header) {
 			return v.next(x)
 		}
-		if !v.policy.Coalesce || passes || waits == mostWaits || o != nil && o.AlwaysValidates() {
-			return v.fetch(o, nil, passes)
+		if !v.policy.Coalesce || pass != nil || waits == mostWaits || o != nil && o.AlwaysValidates() {
+			return v.fetch(o, nil, pass)
 		}
 		waits++
 		flight, leads := v.store.Board(v.key)
 		if leads {
 			size := len(v.key)
 			if latest, _ := v.find(now); latest == o && len(v.key) == size { // or else another has just landed
-				return v.fetch(o, flight, false)
+				return v.fetch(o, flight, nil)
 			}
 			flight.Land(true)
 			continue

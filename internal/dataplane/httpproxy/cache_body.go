@@ -90,7 +90,16 @@ func (b *keptBody) ready() bool {
 
 var noTrailers http1.Header
 
-func (b *keptBody) trailers() *http1.Header { return &noTrailers }
+// trailers are only ever for the client whose miss it was.
+func (b *keptBody) trailers() *http1.Header {
+	switch {
+	case b.fill == nil:
+		return &noTrailers
+	case b.direct:
+		return b.fill.source.trailers()
+	}
+	return &b.fill.trailers
+}
 
 func (b *keptBody) read(netio.Time) (piece []byte, fail *failure) {
 	switch {

@@ -1,6 +1,7 @@
 package httpproxy
 
 import (
+	"context"
 	"errors"
 	"log/slog"
 	"net/http"
@@ -32,17 +33,19 @@ type fill struct {
 	old          *cache.Object // what is being validated, or nil
 	// stripped says that the client's own conditions were left out.
 	stripped bool
+	noRanges bool
 
 	source    body
 	hasReader bool
-	unwritten []byte      // see errHandedOver
-	parted    atomic.Bool // one of the pump and its reader is done with the source
+	trailers  http1.Header // of a source that has been pumped to its end
+	unwritten []byte       // see errHandedOver
+	parted    atomic.Bool  // one of the pump and its reader is done with the source
 }
 
 var fillFailed = front.Cause{Name: "cache_fill_failed", Level: slog.LevelWarn}
 
 func (v *visit) newFill() *fill {
-	f := &fill{caching: v.caching}
+	f := &fill{caching: v.caching, key: string(v.key)}
 	f.copyOf(v.x, f)
 	f.x.request.method, f.x.unasked = methodGET, true
 	return f
@@ -51,7 +54,7 @@ func (v *visit) newFill() *fill {
 func (v *visit) newFillOf(old *cache.Object, flight *cache.Flight) *fill {
 	f, header := v.newFill(), v.x.request.header
 	f.flight.Store(flight)
-	f.key, f.request, f.label, f.old, f.epoch = string(v.key), header, f.x.askedURL(), old, v.store.Epoch()
+	f.request, f.label, f.old, f.epoch = header, f.x.askedURL(), old, v.store.Epoch()
 	f.primary, f.label.Target = f.key[:v.primary], f.x.original().path()
 	f.asked = cache.Asked{Authorized: header.Has(http1.Authorization), Signed: v.x.signed}
 	if old != nil {
@@ -61,14 +64,17 @@ func (v *visit) newFillOf(old *cache.Object, flight *cache.Flight) *fill {
 }
 
 // fetch answers a miss, or validates an object that has expired. A request that passes keeps its conditions.
-func (v *visit) fetch(old *cache.Object, flight *cache.Flight, passes bool) (*response, *failure) {
+func (v *visit) fetch(old *cache.Object, flight *cache.Flight, pass *cache.Object) (*response, *failure) {
 	x, f := v.x, v.newFillOf(old, flight)
-	if f.stripped = !passes && cache.IsConditional(x.request.header); f.stripped && old == nil {
+	f.noRanges = pass != nil && pass.NoRanges
+	if f.stripped = pass == nil && cache.IsConditional(x.request.header); f.stripped && old == nil {
 		cache.AskForContent(&f.header)
 	}
 	f.leader, f.x.unasked, x.origin = x.client, false, f
 	x.client.watch(f)
+	spare := context.AfterFunc(x.site.proxy.killed, f.abandon) // a leader that has left passes on no shutdown
 	reply, fail := f.next(&f.x)
+	spare()
 	x.adopt(&f.x)
 	if fail != nil {
 		f.land(fail.cause == clientGoneEarly)
@@ -88,6 +94,7 @@ func (v *visit) fetch(old *cache.Object, flight *cache.Flight, passes bool) (*re
 	if pump != nil && pump.then != nil {
 		v.body.blob.Blob, v.body.fill, f.hasReader = pump.blob.Hold(), f, true
 	}
+	v.key = append(v.key[:0], f.key...)
 	f.carry(pump)
 	if reply, fail = v.serve(o, netio.Now()); reply != nil || fail != nil {
 		return reply, fail
@@ -104,6 +111,9 @@ func (x *exchange) adopt(sent *exchange) {
 
 // refresh has a stale object fetched again in the background, once at a time.
 func (v *visit) refresh(old *cache.Object) {
+	if cache.ForbidsStoring(v.x.request.header) {
+		return
+	}
 	flight, leads := v.store.Board(v.key)
 	if !leads {
 		return
@@ -139,7 +149,7 @@ func (f *fill) settle(reply *response) (o *cache.Object, pump *pumping) {
 	restore := f.x.sticky.withhold(reply.header)
 	if f.old != nil && reply.status == http.StatusNotModified {
 		o, keep := f.old.Validated(f.policy, f.asked, reply.header, now)
-		if keep {
+		if o.Label = f.policy.Label(o, f.label.Host, f.label.Target); keep {
 			f.store.Replace(f.key, f.old, o)
 		} else {
 			f.store.NotePass(f.key, f.old, now)
@@ -147,7 +157,10 @@ func (f *fill) settle(reply *response) (o *cache.Object, pump *pumping) {
 		f.land(keep)
 		return o, nil
 	}
-	if o = f.store.Admit(f.policy, f.asked, cache.Reply{Status: reply.status, Reason: reply.reason, Header: reply.header}, now); o != nil {
+	if !f.ofBucket || reply.status != http.StatusMovedPermanently { // which repeats a query that the key leaves out
+		o = f.store.Admit(f.policy, f.asked, cache.Reply{Status: reply.status, Reason: reply.reason, Header: reply.header}, now)
+	}
+	if o != nil {
 		o.Label = f.policy.Label(o, f.label.Host, f.label.Target)
 		if kept, pump := f.place(o, reply); kept {
 			return o, pump
@@ -174,7 +187,8 @@ func (f *fill) place(o *cache.Object, reply *response) (bool, *pumping) {
 			return false, nil
 		}
 	case reply.body == nil:
-		f.publish(o, f.keyOf(o))
+		f.locate(o)
+		f.publish(o)
 		return true, nil
 	case reply.length == http1.Unstated: // nothing would show that it was cut short
 		return false, nil
@@ -188,7 +202,7 @@ func (f *fill) place(o *cache.Object, reply *response) (bool, *pumping) {
 		return f.placeOnceWhole(o)
 	case whole && size <= cache.LargestWhole:
 		o.Body.Piece = size
-	case takesRanges && o.CanBeRanged() && size <= cache.Largest && f.store.Disk >= cache.ChunkSize:
+	case takesRanges && !f.noRanges && o.CanBeRanged() && size <= cache.Largest && f.store.Disk >= cache.ChunkSize:
 		o.Body.Piece, o.Body.Ranged = cache.ChunkSize, true
 	default:
 		return false, nil
@@ -205,7 +219,8 @@ func (f *fill) place(o *cache.Object, reply *response) (bool, *pumping) {
 		pump.cuts = has.End > first.End
 	}
 	if pump != nil || o.Body.Ranged {
-		f.publish(o, f.keyOf(o)) // others read along
+		f.locate(o)
+		f.publish(o) // others read along
 	}
 	return pump != nil, pump
 }
@@ -214,26 +229,26 @@ func (f *fill) place(o *cache.Object, reply *response) (bool, *pumping) {
 func (f *fill) placeOnceWhole(o *cache.Object) (bool, *pumping) {
 	pump := f.newPump(func() (*cache.Blob, error) { return f.store.Scratch(max(0, o.Body.Size)) }, o.Body.Size)
 	if pump != nil {
-		key := f.keyOf(o)
+		f.locate(o)
 		pump.then = func() {
 			whole := *o
 			whole.Body = pump.blob.Keep(o.Serial)
-			f.publish(&whole, key)
+			f.publish(&whole)
 		}
 	}
 	return pump != nil, pump
 }
 
-// keyOf returns where an object goes, now that it is known what it varies on.
-func (f *fill) keyOf(o *cache.Object) string {
+// locate sets the key of an object, now that it is known what it varies on.
+func (f *fill) locate(o *cache.Object) {
+	f.key = f.primary
 	if note := f.store.Variants(f.primary, o); note != nil {
-		return string(note.AppendVariant([]byte(f.primary), f.request))
+		f.key = string(note.AppendVariant([]byte(f.primary), f.request))
 	}
-	return f.primary
 }
 
-func (f *fill) publish(o *cache.Object, key string) {
-	f.store.Put(key, o, f.epoch)
+func (f *fill) publish(o *cache.Object) {
+	f.store.Put(f.key, o, f.epoch)
 	f.land(!o.AlwaysValidates())
 }
 
@@ -245,7 +260,7 @@ func (f *fill) land(useful bool) {
 
 // Break is told that the leader has left. Those who wait still get the response.
 func (f *fill) Break() {
-	if !f.flight.Load().IsAwaited() || f.x.site.proxy.killed.Err() != nil {
+	if !f.flight.Load().IsAwaited() {
 		f.abandon()
 	}
 }

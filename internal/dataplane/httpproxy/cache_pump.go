@@ -9,6 +9,7 @@ import (
 
 	"turnout/internal/byterange"
 	"turnout/internal/cache"
+	"turnout/internal/netio"
 )
 
 // pumping is a response's body on its way into a blob.
@@ -108,8 +109,15 @@ func (f *fill) finish(p *pumping, end error) {
 	whole := errors.Is(end, cache.ErrWhole)
 	if failed, ok := errors.AsType[fillFailure](end); ok {
 		f.report(failed.failure)
-	} else if whole && p.then != nil {
-		p.then()
+	} else if p.then != nil {
+		if whole {
+			f.trailers.CopyFrom(f.source.trailers())
+		}
+		if whole && len(f.trailers.Fields()) == 0 {
+			p.then()
+		} else {
+			f.store.NotePass(f.key, f.old, netio.Now())
+		}
 	}
 	f.land(false)
 	if errors.Is(end, errHandedOver) && f.hasReader {
@@ -161,7 +169,12 @@ func (f *fill) fetchPart(o *cache.Object, part byterange.Span) *failure {
 		return fail
 	case reply.status >= http.StatusInternalServerError:
 		return &failure{cacheFailed, fmt.Errorf("the origin answered %d to the request for a range", reply.status)}
+	case !o.MayShare(f.policy, reply.header):
+		return lost
 	case !o.IsPart(reply.status, reply.header, part) || int64(reply.length) != part.Len():
+		if reply.status < http.StatusMultipleChoices && o.IsSameVersion(reply.header) {
+			f.store.NoteNoRanges(f.key, o, netio.Now())
+		}
 		return lost
 	}
 	f.source = reply.body

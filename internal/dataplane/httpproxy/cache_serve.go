@@ -47,7 +47,7 @@ func (v *visit) serve(o *cache.Object, now netio.Time) (*response, *failure) {
 		v.header.Set(http1.ContentRange, []byte(part.ContentRange(size)))
 	}
 	x.origin, x.deadline = v, now.Add(x.site.config.ClientIdleTimeout)
-	if o.Body.Piece > 0 { // no backend waits, so a long download need only keep moving
+	if o.Body.Piece > 0 || v.body.fill != nil { // a fill has its own deadline, so a long download need only keep moving
 		x.deadline, x.timeout = netio.Never, math.MaxInt64
 	}
 	return reply, nil

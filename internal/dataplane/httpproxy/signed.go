@@ -14,7 +14,7 @@ var (
 )
 
 // withSigning checks signed URLs and cookies. The backend gets the URL without
-// its signature, and the whole in a field.
+// its signature, and the whole in a field that no client can set.
 func withSigning(signing *plan.Signing, next handler) handler {
 	return func(x *exchange) (*response, *failure) {
 		r, at := &x.request, x.askedURL()
@@ -24,6 +24,9 @@ func withSigning(signing *plan.Signing, next handler) handler {
 		case signed == nil && signing.Required:
 			err = cache.ErrUnsigned
 		case signed == nil:
+			if x.asked == nil { // or else a rewrite has replaced it
+				r.header.RemoveNamed(originalURLField)
+			}
 			return next(x)
 		case !r.isSafe():
 			err = errSignedMethod
