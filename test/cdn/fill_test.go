@@ -246,3 +246,32 @@ func TestTheDiskIsCleanedUpAndMayBeCleared(t *testing.T) {
 		t.Errorf("after a stop: %v", left)
 	}
 }
+
+func TestAFillOutlastsAnUpgrade(t *testing.T) {
+	dir := t.TempDir()
+	s := newSite(t, told, "--cache-dir", dir)
+	upgraded, release := context.WithCancel(t.Context())
+	defer release()
+	body := content(3 << 20)
+	path := s.on(inTwoParts(body, true, func() { <-upgraded.Done() }))
+	response, err := s.open(path)
+	harness.Check(t, err)
+	defer response.Body.Close()
+	if refusal := s.Upgrade(); refusal != "" {
+		t.Fatal(refusal)
+	}
+	if kept, _ := os.ReadDir(dir); len(kept) != 1 {
+		t.Errorf("the new process swept the old one's folder: %v", kept)
+	}
+	release()
+	if got, err := io.ReadAll(response.Body); string(got) != body {
+		t.Errorf("got %d bytes and %v", len(got), err)
+	}
+	s.client.CloseIdleConnections()
+	harness.Eventually(t, func() error {
+		if left, _ := os.ReadDir(dir); len(left) > 0 {
+			return fmt.Errorf("the old process left %v", left)
+		}
+		return nil
+	})
+}

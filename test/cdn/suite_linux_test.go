@@ -46,7 +46,7 @@ type suite struct {
 
 func (s suite) command(script string, settings ...string) *exec.Cmd {
 	cmd := exec.CommandContext(s.t.Context(), s.node, "--no-warnings", script)
-	cmd.Dir, cmd.Env = s.root, append(settings, "npm_package_config_id=")
+	cmd.Dir, cmd.Env = s.root, slices.Concat(settings, []string{"npm_package_config_id="})
 	return cmd
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"time"
 
 	"turnout/internal/byterange"
 	"turnout/internal/cache"
@@ -72,9 +73,23 @@ var errPanicked = errors.New("the fill stopped on an internal error")
 // pump runs to the end, unless it is given one.
 func (f *fill) pump(p *pumping, end error) {
 	defer func() { f.finish(p, cmp.Or(end, errPanicked)) }()
+	if end == nil && p.size == unknownSize {
+		defer time.AfterFunc(streamPatience, f.dismiss).Stop()
+	}
 	for end == nil {
 		end = p.step(f)
 	}
+}
+
+// streamPatience is how long others wait for a body of unknown size, which may be a stream without an end.
+const streamPatience = 5 * time.Second
+
+// dismiss sends those who wait to the origin.
+func (f *fill) dismiss() {
+	if f.flight.Load().IsAwaited() {
+		f.store.NotePass(f.key, f.old, netio.Now())
+	}
+	f.land(false)
 }
 
 // step moves one piece, and returns the blob's end if that has come.
