@@ -13,7 +13,7 @@ import (
 	"turnout/internal/plan"
 )
 
-// Every function here is safe for concurrent use, and returns nil if no endpoint can serve.
+// Every function here is safe for concurrent use, and a pick returns nil if no endpoint can serve.
 
 // Pick chooses an endpoint for work that has no affinity key.
 func (v *View) Pick() *Endpoint {
@@ -39,6 +39,24 @@ func (v *View) PickHashed(hash uint64) *Endpoint {
 	}
 	slot, _ := bits.Mul64(hash, uint64(len(g.table)))
 	return g.eligible[g.table[slot]]
+}
+
+// Candidates lists, by name, the endpoints that Pick may return now. It takes no turn.
+func (v *View) Candidates() (all []*Endpoint) {
+	s := v.split.Load()
+	if s == nil || len(s.groups) == 0 {
+		return nil
+	}
+	groups := s.groups
+	if v.Config.Spread.Unit == plan.Open && !v.Config.Choice.Policy.Hashes() &&
+		slices.ContainsFunc(groups, func(g sharer) bool { return g.fullness() >= 1 }) {
+		groups = s.reachable // see withRoom
+	}
+	for _, g := range groups {
+		all = append(all, g.view.eligible...)
+	}
+	slices.SortFunc(all, func(a, b *Endpoint) int { return a.Index - b.Index })
+	return all
 }
 
 // HashAddresses returns the hash of a connection for an affinity by its addresses.

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"turnout/internal/api"
 	"turnout/internal/plan"
 	"turnout/internal/planner"
 )
@@ -25,33 +26,12 @@ type Scenario struct {
 	Capacities map[string]float64
 }
 
-// Answer is one service's split.
-type Answer struct {
-	Service string  `json:"service"`
-	Unit    string  `json:"unit"`
-	Groups  []Group `json:"groups"`
-	Demand  float64 `json:"demand"`
-	// Unserved is the demand that no group may take.
-	Unserved float64 `json:"unserved"`
-	// CrossZone and CrossRegion are the demand that leaves where it arrived.
-	CrossZone   float64 `json:"crossZone"`
-	CrossRegion float64 `json:"crossRegion"`
-}
-
-// Group is what one group, or one zone of a regional group, gets.
-type Group struct {
-	Group     string `json:"group"`
-	Zone      string `json:"zone,omitempty"`
-	Endpoints int    `json:"endpoints"`
-	Healthy   int    `json:"healthy"`
-	Drained   bool   `json:"drained,omitempty"`
-	// Capacity is nil if the group has no known limit.
-	Capacity *float64 `json:"capacity"`
-	Load     float64  `json:"load"`
-	Share    float64  `json:"share"`
-	// From splits Load by the zone where it arrived.
-	From map[string]float64 `json:"from,omitempty"`
-}
+type (
+	// Answer is one service's split.
+	Answer = api.Simulation
+	// Group is what one group, or one zone of a regional group, gets.
+	Group = api.SimulatedGroup
+)
 
 // Run answers for each service. A place that none of them has is an error.
 func Run(services []*plan.Service, scenario Scenario) ([]Answer, error) {
@@ -64,7 +44,7 @@ func Run(services []*plan.Service, scenario Scenario) ([]Answer, error) {
 		if !slices.ContainsFunc(services, func(s *plan.Service) bool {
 			return slices.ContainsFunc(s.Groups, func(g plan.Group) bool { return fillsByReports(g) && slices.Contains(namesOf(g), place) })
 		}) {
-			return nil, fmt.Errorf("--capacity: no backend of %q is filled by UTILIZATION or CUSTOM_METRICS: change its target in the file", place)
+			return nil, fmt.Errorf("capacity: no backend of %q is filled by UTILIZATION or CUSTOM_METRICS: change its target instead", place)
 		}
 	}
 	answers := make([]Answer, len(services))
@@ -124,7 +104,7 @@ func answer(service *plan.Service, scenario Scenario) Answer {
 		for d, demand := range scenario.Demands {
 			if amount := rounded(result.Shares[d][g] * demand.Amount); amount > 0 {
 				shown.From[demand.Zone] = amount
-				a.noteCrossing(demand.Zone, group, amount)
+				noteCrossing(&a, demand.Zone, group, amount)
 			}
 		}
 		a.Groups = append(a.Groups, shown)
@@ -132,7 +112,7 @@ func answer(service *plan.Service, scenario Scenario) Answer {
 	return a
 }
 
-func (a *Answer) noteCrossing(from string, to planner.Group, amount float64) {
+func noteCrossing(a *Answer, from string, to planner.Group, amount float64) {
 	if to.Zone != "" && to.Zone != from {
 		a.CrossZone = rounded(a.CrossZone + amount)
 	}

@@ -26,17 +26,23 @@ type stickiness struct {
 
 // choose picks an endpoint by the service's policy and affinity, or returns nil.
 func choose(x *exchange, view *balance.View) *balance.Endpoint {
+	if endpoint, settled := settle(x, view); settled {
+		return endpoint
+	}
+	return view.Pick()
+}
+
+// settle returns the endpoint of a request that decides its own. It changes nothing but the exchange.
+func settle(x *exchange, view *balance.View) (_ *balance.Endpoint, settled bool) {
 	affinity, policy := &view.Config.Affinity, view.Config.Choice.Policy
 	switch {
 	case policy == plan.OriginalDestination:
-		return view.PickOriginal(x.client.originalDestination())
+		return view.PickOriginal(x.client.originalDestination()), true
 	case affinity.Key == plan.StrongCookie:
-		if x.sticky.pinned = view.PickPinned(cookie(x.request.header, affinity.Name)); x.sticky.pinned != nil {
-			return x.sticky.pinned
-		}
-		return view.Pick()
+		x.sticky.pinned = view.PickPinned(cookie(x.request.header, affinity.Name))
+		return x.sticky.pinned, x.sticky.pinned != nil
 	case !policy.Hashes():
-		return view.Pick()
+		return nil, false
 	}
 	var key []byte
 	switch affinity.Key {
@@ -47,12 +53,12 @@ func choose(x *exchange, view *balance.View) *balance.Endpoint {
 			key = x.sticky.generate()
 		}
 	default:
-		return view.PickHashed(balance.HashAddresses(affinity.Key, x.peer.address, x.peer.local))
+		return view.PickHashed(balance.HashAddresses(affinity.Key, x.peer.address, x.peer.local)), true
 	}
 	if key == nil {
-		return view.Pick()
+		return nil, false
 	}
-	return view.PickHashed(xxhash.Sum64(key))
+	return view.PickHashed(xxhash.Sum64(key)), true
 }
 
 func (s *stickiness) generate() []byte {

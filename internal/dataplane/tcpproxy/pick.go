@@ -1,6 +1,8 @@
 package tcpproxy
 
 import (
+	"net/netip"
+
 	"turnout/internal/balance"
 	"turnout/internal/plan"
 )
@@ -28,13 +30,28 @@ func (s *session) release() {
 }
 
 func (s *session) choose(view *balance.View) *balance.Endpoint {
+	if endpoint, settled := Settle(view, s.client); settled {
+		return endpoint
+	}
+	return view.Pick()
+}
+
+// Ends are the addresses of a client's connection.
+type Ends interface {
+	RemoteAddr() netip.AddrPort
+	LocalAddr() netip.AddrPort
+	OriginalDestination() netip.AddrPort
+}
+
+// Settle returns the endpoint of a connection that decides its own. It changes nothing.
+func Settle(view *balance.View, client Ends) (_ *balance.Endpoint, settled bool) {
 	switch policy := view.Config.Choice.Policy; {
 	case policy == plan.OriginalDestination:
-		return view.PickOriginal(s.client.OriginalDestination())
+		return view.PickOriginal(client.OriginalDestination()), true
 	case policy.Hashes():
-		return view.PickHashed(balance.HashAddresses(view.Config.Affinity.Key, s.client.RemoteAddr(), s.client.LocalAddr()))
+		return view.PickHashed(balance.HashAddresses(view.Config.Affinity.Key, client.RemoteAddr(), client.LocalAddr())), true
 	default:
-		return view.Pick()
+		return nil, false
 	}
 }
 
