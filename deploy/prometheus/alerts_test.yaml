@@ -1,7 +1,8 @@
 # promtool test rules alerts_test.yaml
 rule_files: [alerts.yaml]
 tests:
-  - input_series:
+  - interval: 1m
+    input_series:
       - {series: 'turnout_requests_total{project="p",service="web",class="2xx"}', values: 0+540x20}
       - {series: 'turnout_requests_total{project="p",service="web",class="5xx"}', values: 0+60x20}
       - {series: 'turnout_requests_total{project="p",service="quiet",class="5xx"}', values: 0+1x20}

@@ -35,7 +35,7 @@ type tier struct {
 }
 
 // Placement answers for the packets of one address family, from clients in a
-// zone; "" is the node's own. A packet keeps its family, so failover and the last
+// zone; "" gives no affinity. A packet keeps its family, so failover and the last
 // resort apply however healthy the other family is. It is safe for concurrent use.
 func (v *View) Placement(ipv6 bool, clientZone string) (p Placement) {
 	var primary, backup tier
@@ -53,9 +53,6 @@ func (v *View) Placement(ipv6 bool, clientZone string) (p Placement) {
 	serving, c := v.chooseTier(&primary, &backup)
 	if serving == nil {
 		return p
-	}
-	if clientZone == "" {
-		clientZone = v.zone
 	}
 	p.Endpoints, p.Backup = v.nearClient(serving.all, serving.of[c], clientZone), serving == &backup
 	if v.Weighted && c < weightless {

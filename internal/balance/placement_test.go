@@ -127,7 +127,7 @@ func TestZonalAffinity(t *testing.T) {
 		zone, want string
 	}{
 		{"P+x P+y P-y", stay, "y", "b"},
-		{"P+x P+y", stay, "", "a"},
+		{"P+x P+y", stay, "", "ab"},
 		{"P+x P-y P-y", stay, "y", "bc"},
 		{"P+x P+y", stay, "z", "ab"},
 		{"P+x B+y", stay, "y", "a"},

@@ -17,7 +17,7 @@ import (
 
 // publish builds a view, and swaps it in.
 func (r *Registry) publish(s *Service, config *plan.Service, now time.Time) {
-	view := &View{Config: config, zone: r.Zone, turn: &s.turn, groups: make([]groupView, len(config.Groups))}
+	view := &View{Config: config, turn: &s.turn, groups: make([]groupView, len(config.Groups))}
 	groups, endpoints := map[groupKey]*groupState{}, make(map[string]*endpointState, len(s.endpoints))
 	for g := range config.Groups {
 		group := &config.Groups[g]

@@ -50,7 +50,6 @@ type View struct {
 	// Weighted says that the endpoints' weights apply.
 	Weighted bool
 
-	zone    string // the node's
 	turn    *atomic.Uint64
 	groups  []groupView // as in Config.Groups
 	split   atomic.Pointer[split]

@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 	"strings"
-	"time"
 
 	"turnout/internal/api"
 	"turnout/internal/dataplane/passthrough"
@@ -55,18 +54,5 @@ func (t *traffic) crossings() (all []api.Crossing) {
 
 // Flows yields the live passthrough flows of the shown services, until yield returns false.
 func (n *node) Flows(ctx context.Context, shown func(service plan.ID) bool, yield func(*api.Flow) bool) error {
-	return n.traffic.passthrough.Flows(ctx, shown, func(f passthrough.Flow) bool {
-		flow := api.Flow{
-			Client: f.Client.Addr(), ClientPort: f.Client.Port(), VIP: f.VIP.Addr(), Port: f.VIP.Port(),
-			Rule: string(f.Frontend), Service: string(f.Service), Endpoint: f.Endpoint, EndpointAddress: f.EndpointAddress,
-			State: api.FlowNew, SecondsLeft: int(f.Left / time.Second),
-		}
-		if f.Protocol != 0 {
-			flow.Protocol = f.Protocol.String()
-		}
-		if f.Established {
-			flow.State = api.FlowEstablished
-		}
-		return yield(&flow)
-	})
+	return n.traffic.passthrough.Flows(ctx, shown, func(f passthrough.Flow) bool { return yield(flowStatus(f)) })
 }

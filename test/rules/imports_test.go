@@ -31,7 +31,7 @@ func TestTrafficCodeKnowsNoGoogleTypeAndNoStore(t *testing.T) {
 		"turnout/internal/resource", "turnout/internal/compile", "turnout/internal/store",
 	}
 	for _, pattern := range []string{"dataplane/...", "plan", "balance", "health", "maglev", "route", "http1", "h3", "netio", "secure", "resolve", "urlmask", "mesh", "announce", "bgp",
-		"cache", "bucket", "iap", "armor/...", "ratelimit", "geo"} {
+		"cache", "bucket", "iap", "armor/...", "ratelimit", "geo", "meter", "trafficlog", "tracing"} {
 		cmd := exec.Command("go", "list", "-deps", "./internal/"+pattern)
 		cmd.Dir = harness.Root()
 		result := harness.Finish(t, cmd)

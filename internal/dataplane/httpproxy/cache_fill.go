@@ -70,7 +70,7 @@ func (v *visit) fetch(old *cache.Object, flight *cache.Flight, pass *cache.Objec
 	if f.stripped = pass == nil && cache.IsConditional(x.request.header); f.stripped && old == nil {
 		cache.AskForContent(&f.header)
 	}
-	f.leader, f.x.unasked, x.origin = x.client, false, f
+	f.leader, f.x.unasked, f.x.tally.span, x.origin = x.client, false, x.tally.span, f
 	x.client.watch(f)
 	spare := context.AfterFunc(x.site.proxy.killed, f.abandon) // a leader that has left passes on no shutdown
 	reply, fail := f.next(&f.x)
@@ -106,6 +106,7 @@ func (v *visit) fetch(old *cache.Object, flight *cache.Flight, pass *cache.Objec
 // adopt takes what became of a request that was sent in x's place.
 func (x *exchange) adopt(sent *exchange) {
 	x.deadline, x.timeout, x.endpoint, x.retried, x.verdicts = sent.deadline, sent.timeout, sent.endpoint, sent.retried, sent.verdicts
+	x.tally.last, x.tally.fromBucket = sent.tally.last, sent.tally.fromBucket
 	x.amendments = append(x.amendments, sent.amendments...)
 }
 

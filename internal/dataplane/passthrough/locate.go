@@ -77,7 +77,7 @@ func (t Tuple) longestOf(prefixes []netip.Prefix) int {
 	return longest
 }
 
-// Zone returns the zone whose table places the flow, or "" for the node's own.
+// Zone returns the client's zone, or "" if it has none and takes the node's.
 func (t Tuple) Zone(service *plan.Service) (zone string) {
 	if service.Flows.Zonal == nil {
 		return ""
@@ -87,9 +87,6 @@ func (t Tuple) Zone(service *plan.Service) (zone string) {
 		if bits := t.longestOf(prefixes); bits > longest {
 			zone, longest = name, bits
 		}
-	}
-	if !slices.ContainsFunc(service.Groups, func(g plan.Group) bool { return g.Zone == zone }) {
-		return ""
 	}
 	return zone
 }

@@ -1,6 +1,7 @@
 package passthrough
 
 import (
+	"cmp"
 	"maps"
 	"math/rand/v2"
 	"net"
@@ -75,7 +76,7 @@ func (s *scene) foresee(seed uint64) (kind string) {
 	}
 	view, before := s.model.views[f.Passthrough.Service], s.engine.Counters(f.ID)
 	want, kind := dropped, "no endpoint"
-	if e := flow.Place(view.Placement(s.ipv6, flow.Zone(view.Config)), &view.Config.Flows, seed); e != nil {
+	if e := flow.Place(view.Placement(s.ipv6, cmp.Or(flow.Zone(view.Config), s.registry.Zone)), &view.Config.Flows, seed); e != nil {
 		want, kind = e.Name, "placed"
 	}
 	entry, err := s.engine.Entry(view.Config.ID, flow)

@@ -151,6 +151,7 @@ func TestTheProgramAgreesWithAPlainModel(t *testing.T) {
 		for seed := range uint64(4) {
 			r.restart(Options{Interfaces: r.engine.options.Interfaces, Seed: seed, Zone: "r-a"})
 			r.registry = balance.NewRegistry(func(probe plan.Probe) bool { return !r.sick[probe.Target.Addr()] })
+			r.registry.Zone = "r-a"
 			s := &scene{rig: r, Rand: rand.New(rand.NewPCG(seed, 1)), vips: []netip.Addr{r.vip, r.vip.Next(), r.vip.Next().Next()}}
 			s.model = model{
 				seed: seed, zone: "r-a", own: r.lab.Balancer.MAC, source: r.tunnelSource, macs: map[netip.Addr]net.HardwareAddr{},
