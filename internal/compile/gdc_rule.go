@@ -92,6 +92,12 @@ func (u *objectUnit) rule(r *resource.Resource, spec *turnoutpb.GdcForwardingRul
 
 // addFrontends adds one for each address, protocol and service.
 func (u *objectUnit) addFrontends(r *resource.Resource, who admission, serviceOf func(portKey) plan.ID) {
+	source := plan.LogSource{Project: u.Key.Project, Name: plan.FlowLog, Type: plan.InternalFlows, Labels: map[string]string{
+		"project_id": u.Key.Project, "forwarding_rule_name": u.Key.Name, "region": cmp.Or(u.Key.Scope.Region(), "global"),
+	}}
+	if r.IsExternal() {
+		source.Type = plan.ExternalFlows
+	}
 	for _, prefix := range u.Addresses {
 		var own []*plan.Frontend
 		for _, port := range portsOf(r) {
@@ -104,6 +110,9 @@ func (u *objectUnit) addFrontends(r *resource.Resource, who admission, serviceOf
 				at, own = len(own), append(own, u.newFrontend(prefix.Addr(), port, service, who))
 			}
 			own[at].Ports = append(own[at].Ports, plan.PortRange{First: port.port, Last: port.port})
+		}
+		for _, frontend := range own {
+			frontend.Log = source
 		}
 		u.frontends = append(u.frontends, own...)
 	}

@@ -60,7 +60,7 @@ func (n *node) openTrafficLog() (*trafficlog.Log, error) {
 func (n *node) newObserver(log *trafficlog.Log) *observer {
 	self := &n.identity.Self
 	o := &observer{traffic: n.traffic, log: log, tracer: tracing.New(self.Name, n.Zone, self.Version, n.Log)}
-	n.traffic.proxies.Logs, n.traffic.http.Tracer = log, o.tracer
+	n.traffic.proxies.Logs, n.traffic.passthrough.Logs, n.traffic.http.Tracer = log, log, o.tracer
 	return o
 }
 

@@ -65,6 +65,7 @@ func routesTaken(frontend plan.ID, sheet *meter.Sheet) (taken []api.RouteTraffic
 
 func (t *traffic) addBackendTraffic(to *api.Traffic, view *balance.View) {
 	service := string(view.Config.ID)
+	t.passthrough.Meter(view.Config.ID)
 	for i, group := range view.Config.Groups {
 		to.Groups = append(to.Groups, api.GroupTraffic{Service: service, Group: string(group.ID), Zone: group.Zone, Totals: api.Totals(view.GroupMeter(i).Totals())})
 	}
@@ -119,6 +120,7 @@ func (n *node) Readings(shown func(plan.ID) bool) *metrics.Readings {
 	}
 	for _, service := range t.registry.Services() {
 		if shown(service.ID) {
+			t.passthrough.Meter(service.ID)
 			r.Groups = append(r.Groups, o.groupsLocked(service.View())...)
 		}
 	}

@@ -21,6 +21,13 @@ type LogSource struct {
 	Rate float64
 }
 
+// The Name and the Types of passthrough's log sources.
+const (
+	FlowLog       = "loadbalancing.googleapis.com%2Fflows"
+	InternalFlows = "loadbalancing.googleapis.com/InternalNetworkLoadBalancerRule"
+	ExternalFlows = "loadbalancing.googleapis.com/ExternalNetworkLoadBalancerRule"
+)
+
 // Tracing is where a node sends the spans of HTTP requests.
 type Tracing struct {
 	Endpoint      string // the URL for OTLP over HTTP
@@ -47,4 +54,4 @@ var HandshakeFields = map[string]string{
 const LoadReportField = "orca_load_report"
 
 // FlowFields are the optional fields of passthrough's entries.
-var FlowFields = []string{"serverInstance"}
+var FlowFields = []string{"serverInstance.projectId", "serverInstance.region", "serverInstance.vm", "serverInstance.vmIp", "serverInstance.zone"}

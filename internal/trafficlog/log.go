@@ -40,6 +40,7 @@ type Log struct {
 	stop, stopped chan struct{}
 	// taken is the number of the first line that the sink hasn't had.
 	taken, dropped atomic.Uint64
+	lost           atomic.Uint64
 }
 
 // New returns a log that has no sink.
@@ -55,6 +56,9 @@ func Samples(share float64) bool { return share > 0 && rand.Float64() < share }
 
 // TakesFailure reports whether there is time for another entry in Failures.
 func (l *Log) TakesFailure() bool { return l.failures.Allow() }
+
+// Lose counts entries that never came to be lines, as both sampled and dropped.
+func (l *Log) Lose(entries uint64) { l.lost.Add(entries) }
 
 // WriteTo has the sampled lines written, whole and in batches, until Close. It comes before any line.
 func (l *Log) WriteTo(sink io.Writer, trouble *slog.Logger) {
@@ -120,12 +124,13 @@ func (w *writer) flush() {
 // Counts returns how many lines have been sampled, and how many of them the sink will never have.
 func (l *Log) Counts() (lines, dropped uint64) {
 	first, lines := l.Sampled.Bounds()
+	lost := l.lost.Load()
 	if l.stop == nil {
-		return lines, 0
+		return lines + lost, lost
 	}
 	// In this order a gap may be missed for a moment, but isn't counted twice.
 	dropped = l.dropped.Load()
-	return lines, dropped + first - min(first, l.taken.Load())
+	return lines + lost, lost + dropped + first - min(first, l.taken.Load())
 }
 
 // Close writes what is left, unless the sink is stuck.

@@ -2,6 +2,7 @@ package passthrough
 
 import (
 	"cmp"
+	"errors"
 	"math/bits"
 	"net/netip"
 
@@ -30,6 +31,7 @@ type backend struct {
 	hop   *hop
 	isPod bool
 	value bpfBackend
+	metering
 }
 
 func (b *backend) index() uint16 { return uint16(b.value.Id) }
@@ -113,5 +115,5 @@ func (b *backends) forgetFlows(target *backend) error {
 func (b *backends) remove(target *backend) error {
 	b.hops.release(target.hop)
 	b.indexes.free(target.index())
-	return put(b.kernel.Backends, target.index(), bpfBackend{Id: target.value.Id})
+	return errors.Join(put(b.kernel.Backends, target.index(), bpfBackend{Id: target.value.Id}), b.clearLoad(target))
 }

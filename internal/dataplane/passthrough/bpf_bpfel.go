@@ -69,8 +69,21 @@ const (
 )
 
 type bpfCounters struct {
-	_      structs.HostLayout
-	Values [16]uint64
+	_       structs.HostLayout
+	Due     uint64
+	Values  [16]uint64
+	InLoads uint64
+	Exact   struct {
+		_     structs.HostLayout
+		Tick  uint32
+		Taken uint32
+	}
+	Drops struct {
+		_     structs.HostLayout
+		Tick  uint32
+		Taken uint32
+	}
+	Unused [4]uint64
 }
 
 type bpfCrossing struct {
@@ -165,6 +178,19 @@ const (
 	bpfLimitTABLE_SLOTS    bpfLimit = 65537
 )
 
+type bpfLoad struct {
+	_       structs.HostLayout
+	Packets uint64
+	Bytes   uint64
+	Drops   uint64
+}
+
+type bpfNotice struct {
+	_       structs.HostLayout
+	Subject bpfSubject
+	Tally   bpfTally
+}
+
 type bpfPlacing uint32
 
 const (
@@ -183,6 +209,7 @@ type bpfPool struct {
 	IdleTicks uint32
 	Session   uint32
 	Zones     uint32
+	LogShare  uint32
 	Table     uint16
 	Hashed    uint8
 	Placing   uint8
@@ -196,6 +223,22 @@ type bpfPortPage struct {
 	Frontends [256]uint16
 }
 
+type bpfReporter struct {
+	_     structs.HostLayout
+	Exact struct {
+		_     structs.HostLayout
+		Tick  uint32
+		Taken uint32
+	}
+	Drops struct {
+		_     structs.HostLayout
+		Tick  uint32
+		Taken uint32
+	}
+	FullUntil uint64
+	Lost      uint64
+}
+
 type bpfSource struct {
 	_       structs.HostLayout
 	Bits    uint32
@@ -203,11 +246,31 @@ type bpfSource struct {
 	Address [4]uint32
 }
 
+type bpfSubject struct {
+	_    structs.HostLayout
+	Flow struct {
+		_     structs.HostLayout
+		Words [5]uint64
+	}
+	Frontend uint16
+	Backend  uint16
+	Outcome  uint16
+	Ipv6     uint16
+}
+
 type bpfTable struct {
 	_        structs.HostLayout
 	Identity [3]uint32
 	Slots    [65537]uint16
 	_        [2]byte
+}
+
+type bpfTally struct {
+	_       structs.HostLayout
+	First   uint64
+	Last    uint64
+	Packets uint64
+	Bytes   uint64
 }
 
 type bpfTracking uint32
@@ -250,15 +313,19 @@ const (
 	bpfMapCounters          = "counters"
 	bpfMapCrossings         = "crossings"
 	bpfMapDirectories       = "directories"
+	bpfMapDrops             = "drops"
 	bpfMapFlows4            = "flows4"
 	bpfMapFlows6            = "flows6"
 	bpfMapFormerTables      = "former_tables"
 	bpfMapFrontends         = "frontends"
 	bpfMapGuests            = "guests"
 	bpfMapHops              = "hops"
+	bpfMapJournals          = "journals"
+	bpfMapLoads             = "loads"
 	bpfMapPods              = "pods"
 	bpfMapPools             = "pools"
 	bpfMapPortPages         = "port_pages"
+	bpfMapReporters         = "reporters"
 	bpfMapScratch           = "scratch"
 	bpfMapSources           = "sources"
 	bpfMapTables            = "tables"
@@ -268,6 +335,7 @@ const (
 	bpfVarExportedHashed    = "exported_hashed"
 	bpfVarExportedLayout    = "exported_layout"
 	bpfVarExportedLimit     = "exported_limit"
+	bpfVarExportedNotice    = "exported_notice"
 	bpfVarExportedPlacing   = "exported_placing"
 	bpfVarExportedTable     = "exported_table"
 	bpfVarExportedTracking  = "exported_tracking"
@@ -336,15 +404,19 @@ type bpfMapSpecs struct {
 	Counters     *ebpf.MapSpec `ebpf:"counters"`
 	Crossings    *ebpf.MapSpec `ebpf:"crossings"`
 	Directories  *ebpf.MapSpec `ebpf:"directories"`
+	Drops        *ebpf.MapSpec `ebpf:"drops"`
 	Flows4       *ebpf.MapSpec `ebpf:"flows4"`
 	Flows6       *ebpf.MapSpec `ebpf:"flows6"`
 	FormerTables *ebpf.MapSpec `ebpf:"former_tables"`
 	Frontends    *ebpf.MapSpec `ebpf:"frontends"`
 	Guests       *ebpf.MapSpec `ebpf:"guests"`
 	Hops         *ebpf.MapSpec `ebpf:"hops"`
+	Journals     *ebpf.MapSpec `ebpf:"journals"`
+	Loads        *ebpf.MapSpec `ebpf:"loads"`
 	Pods         *ebpf.MapSpec `ebpf:"pods"`
 	Pools        *ebpf.MapSpec `ebpf:"pools"`
 	PortPages    *ebpf.MapSpec `ebpf:"port_pages"`
+	Reporters    *ebpf.MapSpec `ebpf:"reporters"`
 	Scratch      *ebpf.MapSpec `ebpf:"scratch"`
 	Sources      *ebpf.MapSpec `ebpf:"sources"`
 	Tables       *ebpf.MapSpec `ebpf:"tables"`
@@ -358,6 +430,7 @@ type bpfVariableSpecs struct {
 	ExportedHashed    *ebpf.VariableSpec `ebpf:"exported_hashed"`
 	ExportedLayout    *ebpf.VariableSpec `ebpf:"exported_layout"`
 	ExportedLimit     *ebpf.VariableSpec `ebpf:"exported_limit"`
+	ExportedNotice    *ebpf.VariableSpec `ebpf:"exported_notice"`
 	ExportedPlacing   *ebpf.VariableSpec `ebpf:"exported_placing"`
 	ExportedTable     *ebpf.VariableSpec `ebpf:"exported_table"`
 	ExportedTracking  *ebpf.VariableSpec `ebpf:"exported_tracking"`
@@ -396,15 +469,19 @@ type bpfMaps struct {
 	Counters     *ebpf.Map `ebpf:"counters"`
 	Crossings    *ebpf.Map `ebpf:"crossings"`
 	Directories  *ebpf.Map `ebpf:"directories"`
+	Drops        *ebpf.Map `ebpf:"drops"`
 	Flows4       *ebpf.Map `ebpf:"flows4"`
 	Flows6       *ebpf.Map `ebpf:"flows6"`
 	FormerTables *ebpf.Map `ebpf:"former_tables"`
 	Frontends    *ebpf.Map `ebpf:"frontends"`
 	Guests       *ebpf.Map `ebpf:"guests"`
 	Hops         *ebpf.Map `ebpf:"hops"`
+	Journals     *ebpf.Map `ebpf:"journals"`
+	Loads        *ebpf.Map `ebpf:"loads"`
 	Pods         *ebpf.Map `ebpf:"pods"`
 	Pools        *ebpf.Map `ebpf:"pools"`
 	PortPages    *ebpf.Map `ebpf:"port_pages"`
+	Reporters    *ebpf.Map `ebpf:"reporters"`
 	Scratch      *ebpf.Map `ebpf:"scratch"`
 	Sources      *ebpf.Map `ebpf:"sources"`
 	Tables       *ebpf.Map `ebpf:"tables"`
@@ -418,15 +495,19 @@ func (m *bpfMaps) Close() error {
 		m.Counters,
 		m.Crossings,
 		m.Directories,
+		m.Drops,
 		m.Flows4,
 		m.Flows6,
 		m.FormerTables,
 		m.Frontends,
 		m.Guests,
 		m.Hops,
+		m.Journals,
+		m.Loads,
 		m.Pods,
 		m.Pools,
 		m.PortPages,
+		m.Reporters,
 		m.Scratch,
 		m.Sources,
 		m.Tables,
@@ -441,6 +522,7 @@ type bpfVariables struct {
 	ExportedHashed    *ebpf.Variable `ebpf:"exported_hashed"`
 	ExportedLayout    *ebpf.Variable `ebpf:"exported_layout"`
 	ExportedLimit     *ebpf.Variable `ebpf:"exported_limit"`
+	ExportedNotice    *ebpf.Variable `ebpf:"exported_notice"`
 	ExportedPlacing   *ebpf.Variable `ebpf:"exported_placing"`
 	ExportedTable     *ebpf.Variable `ebpf:"exported_table"`
 	ExportedTracking  *ebpf.Variable `ebpf:"exported_tracking"`

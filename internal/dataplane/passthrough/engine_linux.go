@@ -9,10 +9,14 @@ import (
 
 	"turnout/internal/balance"
 	"turnout/internal/plan"
+	"turnout/internal/trafficlog"
 )
 
 // Engine serves the passthrough frontends of a node.
 type Engine struct {
+	// Logs gets the entries of flows and drops. It may be replaced before the first Apply.
+	Logs *trafficlog.Log
+
 	options Options
 	// flowBuckets lets a test fill the flow table.
 	flowBuckets uint32
@@ -36,7 +40,7 @@ func New(options Options) *Engine {
 	if options.Log == nil {
 		options.Log = slog.New(slog.DiscardHandler)
 	}
-	return &Engine{options: options, wanted: map[plan.ID]bool{}, informed: !options.Deferred}
+	return &Engine{Logs: trafficlog.New(""), options: options, wanted: map[plan.ID]bool{}, informed: !options.Deferred}
 }
 
 // Apply follows an update, and returns the frontends that it leaves unserved:
@@ -115,7 +119,7 @@ func (e *Engine) attach() (err error) {
 		return errors.New("the node is stopping")
 	}
 	if e.forwarder == nil {
-		if e.forwarder, err = openForwarder(e.options, e.flowBuckets); err != nil {
+		if e.forwarder, err = openForwarder(e.options, e.Logs, e.flowBuckets); err != nil {
 			e.former = e.options.Pins.forwarding()
 			return err
 		}

@@ -9,10 +9,14 @@ import (
 
 	"turnout/internal/balance"
 	"turnout/internal/plan"
+	"turnout/internal/trafficlog"
 )
 
 // Engine refuses every passthrough frontend: eBPF needs Linux.
-type Engine struct{}
+type Engine struct {
+	// Logs gets no entry.
+	Logs *trafficlog.Log
+}
 
 // New returns an engine that serves nothing.
 func New(Options) *Engine { return &Engine{} }
@@ -33,6 +37,9 @@ func (*Engine) Counters(plan.ID) map[string]uint64 { return nil }
 
 // Drops returns nil, since no packet is seen.
 func (*Engine) Drops() map[string]uint64 { return nil }
+
+// Meter has nothing to add.
+func (*Engine) Meter(plan.ID) {}
 
 // Crossings returns nil, since no packet is sent.
 func (*Engine) Crossings() []Crossing { return nil }

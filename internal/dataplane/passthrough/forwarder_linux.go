@@ -7,6 +7,8 @@ import (
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
+
+	"turnout/internal/trafficlog"
 )
 
 // handoverWait is the longest that a working program is kept for the sake of ARP and NDP.
@@ -21,6 +23,7 @@ type forwarder struct {
 	hooks     *hooks
 	hops      *hops
 	watcher   *watcher
+	reports   *reports
 	pools     *pools
 	frontends *frontends
 	// notPinned is why forwarding would end with the process.
@@ -32,7 +35,7 @@ type forwarder struct {
 }
 
 // openForwarder loads the program, and attaches it nowhere yet.
-func openForwarder(options Options, flowBuckets uint32) (_ *forwarder, err error) {
+func openForwarder(options Options, logs *trafficlog.Log, flowBuckets uint32) (_ *forwarder, err error) {
 	f := &forwarder{options: options}
 	if f.netlink, err = netlink.NewHandle(unix.NETLINK_ROUTE); err != nil {
 		return nil, fmt.Errorf("opening a netlink socket: %w", err)
@@ -55,7 +58,7 @@ func openForwarder(options Options, flowBuckets uint32) (_ *forwarder, err error
 		return nil, err
 	}
 	f.hooks = &hooks{netlink: f.netlink, options: options, held: held, former: len(held.Leftovers()) > 0}
-	if err := f.load(flowBuckets); err != nil {
+	if err := f.load(logs, flowBuckets); err != nil {
 		return nil, err
 	}
 	if f.watcher, err = startWatcher(f.hooks, f.hops, options.Log); err != nil {
@@ -68,7 +71,7 @@ func openForwarder(options Options, flowBuckets uint32) (_ *forwarder, err error
 }
 
 // load makes fresh maps, but for the flow tables of a former process.
-func (f *forwarder) load(flowBuckets uint32) error {
+func (f *forwarder) load(logs *trafficlog.Log, flowBuckets uint32) error {
 	spec, err := sizedSpec(flowBuckets)
 	if err != nil {
 		return err
@@ -81,9 +84,12 @@ func (f *forwarder) load(flowBuckets uint32) error {
 	if unusable != nil {
 		f.options.Log.Warn("passthrough can't use the former flow table, and will place every flow by its hash", "reason", unusable)
 	}
+	if f.reports, err = startReports(f.kernel, logs, f.options.Log); err != nil {
+		return err
+	}
 	sources := &sourceSets{kernel: f.kernel, all: map[string]*sourceSet{}}
 	f.hooks.kernel, f.hops = f.kernel, newHops(f.kernel, f.netlink, f.options)
-	f.pools, f.frontends = newPools(f.kernel, f.hops, sources, f.options), newFrontends(f.kernel, f.hops, sources)
+	f.pools, f.frontends = newPools(f.kernel, f.hops, sources, f.reports, f.options), newFrontends(f.kernel, f.hops, sources, f.reports)
 	return f.inherit(old.inheritance())
 }
 
@@ -146,6 +152,9 @@ func (f *forwarder) close() (err error) {
 	defer f.netlink.Close()
 	if f.watcher != nil {
 		err = f.watcher.close()
+	}
+	if f.reports != nil {
+		err = errors.Join(err, f.reports.close())
 	}
 	switch {
 	case f.hooks == nil:

@@ -14,6 +14,7 @@ type frontends struct {
 	kernel    *kernel
 	addresses *addresses
 	sources   *sourceSets
+	reports   *reports
 	indexes   indexes
 	all       map[plan.ID]*frontend
 	// steered holds, for a parent, the frontends that take some of its clients. The parent may come later.
@@ -36,9 +37,9 @@ var transports = map[plan.Protocol]bpfTransport{
 	plan.ESP: bpfTransportTRANSPORT_ESP, plan.GRE: bpfTransportTRANSPORT_GRE, plan.AH: bpfTransportTRANSPORT_AH, plan.ICMP: bpfTransportTRANSPORT_ECHO,
 }
 
-func newFrontends(kernel *kernel, hops *hops, sources *sourceSets) *frontends {
+func newFrontends(kernel *kernel, hops *hops, sources *sourceSets, reports *reports) *frontends {
 	return &frontends{
-		kernel: kernel, sources: sources,
+		kernel: kernel, sources: sources, reports: reports,
 		addresses: newAddresses(kernel, hops),
 		indexes:   indexes{what: "forwarding rules", limit: bpfLimitMAX_FRONTENDS},
 		all:       map[plan.ID]*frontend{},
@@ -68,6 +69,7 @@ func (f *frontends) serve(config *plan.Frontend, wanted claim, pool *pool) error
 	}
 	formerParent := f.unlink(target)
 	target.config, target.pool, pool.frontends[config.ID] = config, pool, struct{}{}
+	f.reports.frontends.set(target.index, config)
 	if err := f.publish(target); err != nil {
 		return errors.Join(err, f.publish(f.all[formerParent]))
 	}
@@ -191,6 +193,7 @@ func (f *frontends) remove(id plan.ID) error {
 	}
 	delete(f.all, id)
 	f.indexes.free(target.index)
+	f.reports.frontends.retire(target.index)
 	f.sources.release(target.sources)
 	return errors.Join(f.publishGuests(target, nil, false), f.publish(f.all[f.unlink(target)]), f.addresses.withdraw(target.claim, claim{}, target.index))
 }

@@ -18,9 +18,10 @@ const privilegesAdvice = "run as root, or grant them with `setcap cap_bpf,cap_ne
 type kernel struct {
 	bpfMaps
 	bpfVariables
-	tc, xdp   *ebpf.Program // xdp is nil unless it is used
-	tableSpec *ebpf.MapSpec
-	flowSeed  uint64
+	tc, xdp     *ebpf.Program // xdp is nil unless it is used
+	tableSpec   *ebpf.MapSpec
+	journalSpec *ebpf.MapSpec
+	flowSeed    uint64
 }
 
 // TryLoading says why the kernel would not take the program.
@@ -56,7 +57,7 @@ func loadKernel(spec *ebpf.CollectionSpec, options Options, old legacy) (*kernel
 		return nil, fmt.Errorf("loading the eBPF program, which needs Linux %s or later: %w", OldestKernel, err)
 	}
 	defer collection.Close()
-	k := &kernel{flowSeed: flowSeed, tableSpec: spec.Maps[bpfMapTables].InnerMap, tc: collection.DetachProgram(bpfProgTurnoutTcx), xdp: collection.DetachProgram(bpfProgTurnoutXdp)}
+	k := &kernel{flowSeed: flowSeed, tableSpec: spec.Maps[bpfMapTables].InnerMap, journalSpec: spec.Maps[bpfMapJournals].InnerMap, tc: collection.DetachProgram(bpfProgTurnoutTcx), xdp: collection.DetachProgram(bpfProgTurnoutXdp)}
 	if err := errors.Join(collection.Assign(&k.bpfMaps), collection.Assign(&k.bpfVariables)); err != nil {
 		return nil, errors.Join(err, k.tc.Close(), k.xdp.Close())
 	}

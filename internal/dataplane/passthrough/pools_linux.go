@@ -3,6 +3,7 @@ package passthrough
 import (
 	"errors"
 	"maps"
+	"math"
 	"net/netip"
 	"slices"
 	"time"
@@ -24,6 +25,7 @@ type pools struct {
 	hops            *hops
 	backends        *backends
 	sources         *sourceSets
+	reports         *reports
 	seed            uint64
 	zone            string
 	indexes, tables indexes
@@ -46,13 +48,15 @@ type pool struct {
 	// tables are by the clients' zone. "" is for those whose zone makes no difference.
 	tables map[string]*table
 	zones  *sourceSet
+	// logs says that it is among the journal's users.
+	logs bool
 	// failedOver is as of the last update, and switched says that this one changes it.
 	failedOver, switched bool
 }
 
-func newPools(kernel *kernel, hops *hops, sources *sourceSets, options Options) *pools {
+func newPools(kernel *kernel, hops *hops, sources *sourceSets, reports *reports, options Options) *pools {
 	return &pools{
-		kernel: kernel, hops: hops, sources: sources, seed: options.Seed, zone: options.Zone,
+		kernel: kernel, hops: hops, sources: sources, reports: reports, seed: options.Seed, zone: options.Zone,
 		backends: newBackends(kernel, hops),
 		indexes:  indexes{what: "services, counting IPv4 and IPv6 apart", limit: bpfLimitMAX_POOLS},
 		tables:   indexes{what: "Maglev tables: one for each service, and for each zone of one with zonal affinity", limit: bpfLimitMAX_TABLES},
@@ -122,6 +126,10 @@ func (p *pools) addMembers(pool *pool, view *balance.View) (err error) {
 				return err
 			}
 			pool.members[key] = member
+		}
+		p.reports.backends.set(member.index(), destination{view.Config, view.GroupOf(&view.Endpoints[i]), view.Endpoints[i].Endpoint})
+		if err := p.backends.meterAs(member, &view.Endpoints[i]); err != nil {
+			return err
 		}
 		if err := p.backends.aim(member, key, view.Endpoints[i].Endpoint, view.Config.Network, view.GroupOf(&view.Endpoints[i]).Zone); err != nil {
 			return err
@@ -231,6 +239,13 @@ func (p *pools) publish(pool *pool, config *plan.Service) (err error) {
 	pool.zones = zones
 	value := flowPolicy(pool.poolKey, &config.Flows)
 	value.Table, value.Zones, value.HasAgents = tableFor(p.zone), zones.idOrZero(), pool.tables[""].former != nil
+	if config.Log != nil {
+		value.LogShare = uint32(math.Ceil(config.Log.Rate * math.MaxUint32))
+	}
+	if logs := value.LogShare > 0; logs != pool.logs {
+		pool.logs = logs
+		p.reports.journal.use(logs)
+	}
 	return put(p.kernel.Pools, pool.index, value)
 }
 
@@ -246,6 +261,7 @@ func (p *pools) settle(pool *pool, view *balance.View) (err error) {
 		healthy, stays := usable[member.index()]
 		if !stays {
 			err = errors.Join(err, p.backends.remove(member))
+			p.reports.backends.retire(member.index())
 			delete(pool.members, key)
 			continue
 		}

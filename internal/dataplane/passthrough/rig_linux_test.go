@@ -2,6 +2,7 @@ package passthrough
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -231,6 +232,28 @@ func (r *rig) verdict(frame []byte) (outcome string, out []byte) {
 		run(kernel.tc, [11]uint32{10: uint32(r.device)}, map[uint32]string{1<<32 - 1: passed, 2: dropped, 7: sent}) // __sk_buff as far as ifindex
 	}
 	return outcome, out
+}
+
+// repeat gives the first program the frames in turn, quickly and on one CPU.
+func (r *rig) repeat(turns int, frames ...[]byte) {
+	program, context := r.engine.forwarder.kernel.tc, any([11]uint32{10: uint32(r.device)})
+	if r.xdp {
+		program, context = r.engine.forwarder.kernel.xdp, [6]uint32{1: uint32(len(frames[0])), 3: uint32(r.device)}
+	}
+	r.must(r.lab.Balancer.Do(func() (err error) {
+		var allowed, one unix.CPUSet
+		err = unix.SchedGetaffinity(0, &allowed)
+		for cpu := 0; err == nil && one.Count() == 0; cpu++ {
+			if allowed.IsSet(cpu) {
+				one.Set(cpu)
+				err = unix.SchedSetaffinity(0, &one)
+			}
+		}
+		for i := 0; err == nil && i < turns*len(frames); i++ {
+			_, err = program.Run(&ebpf.RunOptions{Data: frames[i%len(frames)], Context: context})
+		}
+		return errors.Join(err, unix.SchedSetaffinity(0, &allowed))
+	}))
 }
 
 // run is verdict, with a backend's name in place of sent.

@@ -71,12 +71,10 @@ INLINE int answer_ping(const struct frame *frame, enum family family, const stru
 		return unmatched(frame, address, DROP_NO_RULE);
 	if (query->is_guest ? !admits_guest(address->pinged, query, family) :
 			      frontend->restricted && !find_source(frontend->sources, &query->key, family))
-		return drop(TC, counts, DROP_NOT_ADMITTED);
+		return refuse(TC, family, query, address->pinged, 0, packet->length, DROP_NOT_ADMITTED);
 	count(counts, COUNT_ECHO_REPLIES);
 	return answer_echo(frame, family, packet);
 }
-
-_Static_assert(COUNTERS <= 16, "a reason is bounded by its low bits");
 
 // Forwards a parsed packet.
 INLINE int dispatch(const struct frame *frame, enum family family, const struct packet *packet, const struct query *query,
@@ -91,7 +89,7 @@ INLINE int dispatch(const struct frame *frame, enum family family, const struct 
 	if (likely(reason == COUNT_PACKETS))
 		return (family == IPV4 ? deliver4 : deliver6)(frame->context, packet, query, address, &decision);
 	if (reason != DROP_NO_RULE)
-		return drop(frame->hook, element(&counters, decision.frontend), reason % 16);
+		return refuse(frame->hook, family, query, decision.frontend, 0, packet->length, reason);
 	if (!frame->first_look && query->transport == TRANSPORT_ECHO && !query->fragment && !query->about)
 		return answer_ping(frame, family, packet, query, address);
 	return unmatched(frame, address, packet->fragment == LATER_FRAGMENT ? DROP_FRAGMENT : DROP_NO_RULE);

@@ -255,6 +255,8 @@ INLINE enum counter decide(const struct query *query, const struct address *addr
 	if (unlikely(query->fragment) && (!frontend->has_all_ports || choice.pool->placing == PLACE_BY_PORT ||
 					  (transport == TRANSPORT_TCP && choice.pool->hashed == HASH_CONNECTION)))
 		return DROP_FRAGMENT;
+	if (unlikely(choice.pool->log_share))
+		choice.counters->due = 0;
 	choice.tracking = choice.pool->tracking[transport];
 	const struct backend *backend =
 		choice.tracking == TRACK_NEVER ? select_backend(&choice, query, family) : follow_flow(&choice, query, family);

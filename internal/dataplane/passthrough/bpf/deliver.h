@@ -2,6 +2,7 @@
 #pragma once
 
 #include "icmp.h"
+#include "report.h"
 #include "wrap.h"
 
 // Returns false if the frame is too short.
@@ -40,9 +41,9 @@ INLINE bool may_fragment(const struct frame *frame, enum family family, const st
 }
 
 INLINE int refuse_too_big(const struct frame *frame, enum family family, const struct packet *packet,
-			  const struct query *query, struct counters *counts, __u32 room)
+			  const struct query *query, const struct decision *decision, __u32 room)
 {
-	count(counts, DROP_TOO_BIG);
+	refuse(TC, family, query, decision->frontend, decision->backend, packet->length, DROP_TOO_BIG);
 	// RFC 1122 section 3.2.2
 	if (query->about || !has_one_sender(frame, family) || (family == IPV4 && packet->fragment == LATER_FRAGMENT))
 		return TC_DROP;
@@ -89,21 +90,24 @@ INLINE int deliver(const struct frame *frame, enum family family, const struct p
 
 	if (unlikely(!hop || !hop->interface)) {
 		if (!hop || !hop->local)
-			return drop(hook, counts, DROP_NO_NEIGHBOUR);
-		if (hook == TC)
+			return refuse(hook, family, query, decision->frontend, decision->backend, packet->length, DROP_NO_NEIGHBOUR);
+		if (hook == TC) {
+			report_if_due(family, query, decision, counts, packet->length);
 			count_forwarded(counts, packet->length);
+		}
 		return pass(hook);
 	}
 	if (unlikely(!has_hops_left(frame, family)))
-		return drop(hook, counts, DROP_TTL_EXPIRED);
+		return refuse(hook, family, query, decision->frontend, decision->backend, packet->length, DROP_TTL_EXPIRED);
 	if (hook == XDP && unlikely(packet->length > hop->room || hop->lacks_xdp))
 		return XDP_PASS;
 	if (hook == TC && packet->length > hop->room && !has_small_segments(frame, packet, hop->room)) {
 		if (frame->first_look)
 			return LOOK_AGAIN;
 		if (!(in_fragments = may_fragment(frame, family, hop)))
-			return refuse_too_big(frame, family, packet, query, counts, hop->room);
+			return refuse_too_big(frame, family, packet, query, decision, hop->room);
 	}
+	report_if_due(family, query, decision, counts, packet->length);
 	count_crossing(backend, counts, packet->length);
 	if (hop->way == WAY_DIRECT) {
 		readdress(frame, family, packet, query, hop, counts);
@@ -112,16 +116,28 @@ INLINE int deliver(const struct frame *frame, enum family family, const struct p
 	struct parcel parcel = {};
 
 	if (unlikely(packet->length < fixed_header_size(family) + sizeof(parcel.inner.start) || !pack(frame, family, &parcel)))
-		return drop(hook, counts, DROP_FRAGMENT);
+		return refuse(hook, family, query, decision->frontend, decision->backend, packet->length, DROP_FRAGMENT);
 	parcel.key = address->key, parcel.key_slot = address->key_slot;
 	parcel.length = packet->length, parcel.frontend = decision->frontend;
 	parcel.hop = backend->hop, parcel.port = backend->port;
 	parcel.backend = decision->backend, parcel.second = decision->second;
 	ethernet->type = bpf_htons(hop->way == WAY_TUNNEL6 ? ETHERTYPE_IPV6 : ETHERTYPE_IPV4);
 	readdress(frame, family, packet, query, hop, counts);
-	if (hook == XDP)
-		return wrap_xdp(frame->context, &parcel, hop);
-	return in_fragments ? wrap_in_fragments(frame->context, &parcel) : wrap_skb(frame->context, &parcel);
+	enum counter reason = DROP_NO_ROOM;
+
+	if (hook == XDP) {
+		if (likely(wrap_xdp(frame->context, &parcel, hop)))
+			return send(XDP, ((struct xdp_md *)frame->context)->ingress_ifindex, hop->interface);
+	} else if (in_fragments) {
+		if ((reason = wrap_in_fragments(frame->context, &parcel)) == COUNT_PACKETS)
+			return TC_DROP;
+	} else {
+		int verdict = wrap_skb(frame->context, &parcel);
+
+		if (likely(verdict != TC_DROP))
+			return verdict;
+	}
+	return refuse(hook, family, query, parcel.frontend, parcel.backend, parcel.length, reason);
 }
 
 SEPARATE int deliver4(struct __sk_buff *skb, const struct packet *packet, const struct query *query,

@@ -153,6 +153,7 @@ struct pool {
 	// Unless it is 0, flows are tracked by what is hashed, with this in place of their ports.
 	__u32 session;
 	__u32 zones; // a set of sources that have tables of their own, or 0
+	__u32 log_share; // of its flows, out of 2^32 - 1
 	__u16 table;
 	__u8 hashed;
 	__u8 placing;
@@ -207,8 +208,18 @@ struct source {
 	__u32 address[4];
 };
 
+// What has been taken in one tick of something that is limited.
+struct ration {
+	__u32 tick, taken;
+};
+
+// It fills whole cache lines, and most packets touch only the first.
 struct counters {
+	__u64 due; // the count of packets from which one is reported
 	__u64 values[16];
+	__u64 in_loads; // the count of packets that the backends' loads include
+	struct ration exact, drops;
+	__u64 unused[4];
 };
 
 struct crossing {

@@ -139,7 +139,7 @@ SEPARATE int wrap_skb(struct __sk_buff *skb, const struct parcel *parcel)
 	flags |= way == WAY_TUNNEL6 ? BPF_F_ADJ_ROOM_ENCAP_L3_IPV6 : BPF_F_ADJ_ROOM_ENCAP_L3_IPV4;
 	if (unlikely(bpf_skb_adjust_room(skb, envelope_size(way, to_pods), BPF_ADJ_ROOM_MAC, flags) ||
 		     store_envelope(skb, envelope, way, to_pods)))
-		return drop(TC, element(&counters, parcel->frontend), DROP_NO_ROOM);
+		return TC_DROP;
 	return bpf_redirect(hop->interface, direction(hop));
 }
 
@@ -178,13 +178,11 @@ SEPARATE int prepend_for_pod(struct xdp_md *xdp, const struct parcel *parcel)
 	return hop && envelope && prepend_envelope(xdp, parcel, hop, true, envelope);
 }
 
-INLINE int wrap_xdp(struct xdp_md *xdp, const struct parcel *parcel, const struct hop *hop)
+INLINE bool wrap_xdp(struct xdp_md *xdp, const struct parcel *parcel, const struct hop *hop)
 {
 	struct envelope envelope;
 
-	if (unlikely(hop->to_pods) ? !prepend_for_pod(xdp, parcel) : unlikely(!prepend_envelope(xdp, parcel, hop, false, &envelope)))
-		return drop(XDP, element(&counters, parcel->frontend), DROP_NO_ROOM);
-	return send(XDP, xdp->ingress_ifindex, hop->interface);
+	return unlikely(hop->to_pods) ? prepend_for_pod(xdp, parcel) : prepend_envelope(xdp, parcel, hop, false, &envelope);
 }
 
 // An IPv4 packet that is being cut up. Its content is in the scratch memory.
@@ -252,6 +250,7 @@ INLINE void forgo_unfinished_checksum(const struct ipv4 *ip, struct udp *udp)
 }
 
 // Cuts up an IPv4 packet without options, as a router would (RFC 791 section 3.2).
+// Returns COUNT_PACKETS, or else why it could not. The frame is spent either way.
 SEPARATE int wrap_in_fragments(struct __sk_buff *skb, struct parcel *parcel)
 {
 	const struct hop *hop = parcel ? element(&hops, parcel->hop) : NULL;
@@ -259,7 +258,7 @@ SEPARATE int wrap_in_fragments(struct __sk_buff *skb, struct parcel *parcel)
 	struct whole whole;
 
 	if (!hop || !content)
-		return TC_DROP;
+		return DROP_NO_ROOM;
 	__u64 size = parcel->length - sizeof(whole.ip);
 
 	whole.size = size;
@@ -267,7 +266,7 @@ SEPARATE int wrap_in_fragments(struct __sk_buff *skb, struct parcel *parcel)
 	whole.piece = (hop->room - sizeof(whole.ip) - SHORTEST_FRAGMENT) & ~7;
 	barrier_var(size);
 	if (size < 1 || size > SCRATCH_SIZE || size > MAX_FRAGMENTS * whole.piece)
-		return drop(TC, element(&counters, parcel->frontend), DROP_TOO_BIG);
+		return DROP_TOO_BIG;
 	int failed = bpf_skb_load_bytes(skb, sizeof(struct ethernet), &whole.ip, sizeof(whole.ip)) ||
 		     bpf_skb_load_bytes(skb, sizeof(struct ethernet) + sizeof(whole.ip), content, size) ||
 		     (hop->way == WAY_TUNNEL6 && bpf_skb_change_proto(skb, bpf_htons(ETHERTYPE_IPV6), 0)) ||
@@ -281,5 +280,5 @@ SEPARATE int wrap_in_fragments(struct __sk_buff *skb, struct parcel *parcel)
 			whole.piece += SHORTEST_FRAGMENT;
 		failed = send_fragment(skb, parcel, &whole, offset);
 	}
-	return failed ? drop(TC, element(&counters, parcel->frontend), DROP_NO_ROOM) : TC_DROP;
+	return failed ? DROP_NO_ROOM : COUNT_PACKETS;
 }
