@@ -32,6 +32,7 @@ type workload struct {
 	rules    int
 	backends []netip.Addr
 	agents   bool
+	log      *plan.Logging
 }
 
 func ruleID(n int) plan.ID { return plan.ID(fmt.Sprint("rule-", n)) }
@@ -47,7 +48,7 @@ func startEngine(l *lab.Lab, w workload) (*passthrough.Engine, error) {
 		group.Endpoints = append(group.Endpoints, endpoint)
 	}
 	change := plan.Change{Services: []*plan.Service{{
-		ID: serviceID, Groups: []plan.Group{group},
+		ID: serviceID, Groups: []plan.Group{group}, Log: w.log,
 		Flows: plan.FlowPolicy{TCP: plan.Persistent, UDP: plan.WhileHealthy, IdleTimeout: 10 * time.Minute},
 	}}}
 	for n, vip := range consecutive(w.firstVIP, w.rules) {

@@ -5,6 +5,7 @@ import (
 	"os"
 
 	"turnout/bench/measure"
+	"turnout/internal/plan"
 )
 
 const (
@@ -48,7 +49,36 @@ func measurePrograms(rounds int, score *score) error {
 	if err := measure.Table(os.Stdout, packets...); err != nil {
 		return err
 	}
-	return measure.Table(os.Stdout, sizes...)
+	if err := measure.Table(os.Stdout, sizes...); err != nil {
+		return err
+	}
+	return measureLogging(rounds)
+}
+
+// measureLogging compares a service that logs, on tcx, with one that doesn't.
+func measureLogging(rounds int) error {
+	const flows = 1024
+	rates := []float64{0, 0.01, 1}
+	var trials []func() (float64, error)
+	for _, rate := range rates {
+		b := newProgramBench(false, 1, smallBackends, false)
+		b.log = &plan.Logging{Rate: rate}
+		defer b.close()
+		if err := b.start(); err != nil {
+			return err
+		}
+		trials = append(trials, b.balancing(flows))
+	}
+	results, err := interleave(rounds, trials...)
+	if err != nil {
+		return err
+	}
+	rows := [][]string{{"sample rate", "1,024 flows on tcx, ns", "× no logging"}}
+	for i, rate := range rates {
+		costs := measure.Series(results[i])
+		rows = append(rows, []string{fmt.Sprint(rate), costs.Summary(1), costs.Over(results[0]).Summary(2)})
+	}
+	return measure.Table(os.Stdout, rows...)
 }
 
 // compareSizes returns the costs of the empty program, of the small engine at

@@ -73,7 +73,7 @@ type bpfCounters struct {
 	Due     uint64
 	Values  [16]uint64
 	InLoads uint64
-	Exact   struct {
+	Gaps    struct {
 		_     structs.HostLayout
 		Tick  uint32
 		Taken uint32

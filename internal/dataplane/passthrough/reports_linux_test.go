@@ -103,14 +103,14 @@ func (r *rig) checkExactLoads() {
 
 // Two flows take turns, which would hide one from any even stride.
 func (r *rig) checkEstimatedLoads() {
-	const turns = 40_000
+	const turns = 100_000
 	reached := r.sendFlows(plan.UDP, 0, 50)
 	frames := [][]byte{r.frame(r.flow(plan.UDP, slices.Index(reached, "b1"))), r.frame(r.flow(plan.UDP, slices.Index(reached, "b3")))}
 	before := r.endpointTotals()
 	r.repeat(turns, frames...)
 	for name, after := range r.endpointTotals() {
-		// Of about 600 samples, 30% is six standard deviations.
-		if got := after.Count - before[name].Count; got < turns*7/10 || got > turns*13/10 {
+		// Of about 500 samples, 35% is six standard deviations.
+		if got := after.Count - before[name].Count; got < turns*65/100 || got > turns*135/100 {
 			r.Errorf("%s is said to have had %d of its %d packets", name, got, turns)
 		}
 	}

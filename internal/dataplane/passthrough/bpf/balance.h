@@ -81,11 +81,12 @@ INLINE int dispatch(const struct frame *frame, enum family family, const struct 
 		    const struct address *address)
 {
 	struct decision decision = {};
-	enum counter reason = frame->first_look ? decide(query, address, &decision, family) :
+	struct found found = {};
+	enum counter reason = frame->first_look ? decide(query, address, &decision, &found, family) :
 						  (family == IPV4 ? decide4 : decide6)(query, address, &decision);
 
 	if (likely(reason == COUNT_PACKETS) && frame->first_look)
-		return deliver(frame, family, packet, query, address, &decision);
+		return deliver(frame, family, packet, query, address, &decision, &found);
 	if (likely(reason == COUNT_PACKETS))
 		return (family == IPV4 ? deliver4 : deliver6)(frame->context, packet, query, address, &decision);
 	if (reason != DROP_NO_RULE)

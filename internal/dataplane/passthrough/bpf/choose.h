@@ -23,6 +23,12 @@ struct decision {
 	__u32 second; // a backend that may have the connection instead
 };
 
+// What a decision's indexes lead to. It spares the first look two lookups, and can't be passed to a separate function.
+struct found {
+	const struct backend *backend;
+	struct counters *counters;
+};
+
 // A pool's part in a decision.
 struct choice {
 	struct counters *counters;
@@ -223,7 +229,7 @@ INLINE __u32 second_chance(const struct choice *choice, const struct query *quer
 
 // Fills a zeroed decision. Returns COUNT_PACKETS, or else why there is no backend.
 INLINE enum counter decide(const struct query *query, const struct address *address, struct decision *decision,
-			   enum family family)
+			   struct found *entries, enum family family)
 {
 	if (unlikely(!query || !address || !decision))
 		return DROP_NO_RULE;
@@ -265,15 +271,16 @@ INLINE enum counter decide(const struct query *query, const struct address *addr
 		return DROP_NO_BACKEND;
 	decision->backend = backend->id & 0xffff;
 	decision->second = second_chance(&choice, query, backend);
+	*entries = (struct found){backend, choice.counters};
 	return COUNT_PACKETS;
 }
 
 SEPARATE int decide4(const struct query *query, const struct address *address, struct decision *decision)
 {
-	return decide(query, address, decision, IPV4);
+	return decide(query, address, decision, &(struct found){}, IPV4);
 }
 
 SEPARATE int decide6(const struct query *query, const struct address *address, struct decision *decision)
 {
-	return decide(query, address, decision, IPV6);
+	return decide(query, address, decision, &(struct found){}, IPV6);
 }

@@ -73,13 +73,14 @@ INLINE void count_crossing(const struct backend *backend, struct counters *count
 	}
 }
 
+// Only the first look has found anything.
 INLINE int deliver(const struct frame *frame, enum family family, const struct packet *packet, const struct query *query,
-		   const struct address *address, const struct decision *decision)
+		   const struct address *address, const struct decision *decision, const struct found *found)
 {
 	if (unlikely(!packet || !query || !address || !decision || ip_header(frame) + fixed_header_size(family) > frame->end))
 		return pass(frame->hook);
-	const struct backend *backend = element(&backends, decision->backend);
-	struct counters *counts = element(&counters, decision->frontend);
+	const struct backend *backend = frame->first_look ? found->backend : element(&backends, decision->backend);
+	struct counters *counts = frame->first_look ? found->counters : element(&counters, decision->frontend);
 
 	if (unlikely(!backend || !counts))
 		return pass(frame->hook);
@@ -145,7 +146,7 @@ SEPARATE int deliver4(struct __sk_buff *skb, const struct packet *packet, const 
 {
 	struct frame frame = skb_frame(skb);
 
-	return deliver(&frame, IPV4, packet, query, address, decision);
+	return deliver(&frame, IPV4, packet, query, address, decision, NULL);
 }
 
 SEPARATE int deliver6(struct __sk_buff *skb, const struct packet *packet, const struct query *query,
@@ -153,5 +154,5 @@ SEPARATE int deliver6(struct __sk_buff *skb, const struct packet *packet, const 
 {
 	struct frame frame = skb_frame(skb);
 
-	return deliver(&frame, IPV6, packet, query, address, decision);
+	return deliver(&frame, IPV6, packet, query, address, decision, NULL);
 }

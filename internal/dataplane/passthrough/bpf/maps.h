@@ -218,7 +218,7 @@ struct counters {
 	__u64 due; // the count of packets from which one is reported
 	__u64 values[16];
 	__u64 in_loads; // the count of packets that the backends' loads include
-	struct ration exact, drops;
+	struct ration gaps, drops;
 	__u64 unused[4];
 };
 

@@ -6,11 +6,11 @@
 #include "verdict.h"
 
 enum {
-	// In each tick, a CPU adds this many packets to the loads one by one, and then
-	// this many of each frontend's. Of the rest it picks one in about half of the longest gap.
+	// In each tick, a CPU adds this many packets to the loads one by one. It then leaves
+	// gaps in a frontend's, which may be a step longer each time, so a quiet one's stay short.
 	EXACT_PER_CPU = 4096,
-	EXACT_PER_FRONTEND = 8,
-	LONGEST_GAP = 256,
+	GAP_STEP = 4,
+	LONGEST_GAP = 1024,
 	// In each tick, a CPU tells of this many drops.
 	DROPS_PER_CPU = 50,
 	DROPS_PER_FRONTEND = 5,
@@ -127,8 +127,10 @@ INLINE void add_to_load(struct reporter *reporter, struct counters *counts, stru
 	__sync_fetch_and_add(&load->packets, weight);
 	__sync_fetch_and_add(&load->bytes, weight * length);
 	counts->due = counts->in_loads = packets;
-	if (!take(&reporter->exact, tick, EXACT_PER_CPU) && !take(&counts->exact, tick, EXACT_PER_FRONTEND))
-		counts->due += bpf_get_prandom_u32() % LONGEST_GAP;
+	if (take(&reporter->exact, tick, EXACT_PER_CPU))
+		return;
+	take(&counts->gaps, tick, LONGEST_GAP / GAP_STEP);
+	counts->due += scale(bpf_get_prandom_u32(), counts->gaps.taken * GAP_STEP);
 }
 
 INLINE void tell_of_drop(struct reporter *reporter, struct counters *counts, struct notice *notice, __u32 length)
