@@ -23,7 +23,7 @@ struct decision {
 	__u32 second; // a backend that may have the connection instead
 };
 
-// What a decision's indexes lead to. It spares the first look two lookups, and can't be passed to a separate function.
+// What a decision's indexes lead to. It spares the first look lookups, and can't be passed to a separate function.
 struct found {
 	const struct backend *backend;
 	struct counters *counters;

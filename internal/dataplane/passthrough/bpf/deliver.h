@@ -80,7 +80,8 @@ INLINE int deliver(const struct frame *frame, enum family family, const struct p
 	if (unlikely(!packet || !query || !address || !decision || ip_header(frame) + fixed_header_size(family) > frame->end))
 		return pass(frame->hook);
 	const struct backend *backend = frame->first_look ? found->backend : element(&backends, decision->backend);
-	struct counters *counts = frame->first_look ? found->counters : element(&counters, decision->frontend);
+	// On tc, looking the counters up again measures faster than keeping them.
+	struct counters *counts = frame->hook == XDP ? found->counters : element(&counters, decision->frontend);
 
 	if (unlikely(!backend || !counts))
 		return pass(frame->hook);
