@@ -60,9 +60,35 @@ func (s *site) awaitEntries(query api.LogQuery, f *flow, packets int) (own []flo
 	return own
 }
 
+// Each logged flow has so many datagrams of this size.
+const loggedDatagrams, loggedSize = 3, 100
+
+// expectLogged checks the entry of a UDP flow of the service "app", and returns its endpoint.
+func (s *site) expectLogged(flow *flow, f family, began time.Time) (address string) {
+	for _, host := range s.Backends {
+		if host.Name == flow.backend {
+			address = f.of(host).String()
+		}
+	}
+	e := s.awaitEntries(api.LogQuery{}, flow, loggedDatagrams)[0]
+	p, project := e.JSONPayload, e.Resource.Labels["project_id"]
+	labels := map[string]string{
+		"project_id": project, "region": "local", "forwarding_rule_name": "udp-" + f.name, "backend_service_name": "app",
+		"backend_group_name": "app", "backend_group_type": "NETWORK_ENDPOINT_GROUP", "backend_group_scope": "local-a",
+	}
+	headers := map[bool]int{true: 28, false: 48}[f.vip.Is4()]
+	if !maps.Equal(e.Resource.Labels, labels) || e.LogName != "projects/"+project+"/logs/loadbalancing.googleapis.com%2Fflows" ||
+		!strings.HasSuffix(e.Resource.Type, "/ExternalNetworkLoadBalancerRule") || !strings.HasSuffix(p.Type, ".ExternalNetworkLoadBalancerLogEntry") ||
+		p.Endpoint != address || p.BytesReceived != p.PacketsReceived*(loggedSize+headers) ||
+		p.StartTime.Before(began.Add(-time.Second)) || p.EndTime.Before(p.StartTime) || p.EndTime.After(time.Now()) ||
+		!maps.Equal(p.ServerInstance, map[string]string{"projectId": project, "region": "local", "zone": "local-a", "vmIp": address}) {
+		s.Errorf("a flow to %s is logged as %+v", address, e)
+	}
+	return address
+}
+
 func TestFlowsAreLoggedAndMetered(t *testing.T) {
 	onBothHooks(t, 2, func(s *site) {
-		const datagrams, size = 3, 100
 		s.serveUDP(webPort)
 		s.serve(service("app", s.Backends, "logConfig: {enable: true, optionalMode: CUSTOM, optionalFields: [serverInstance]}") +
 			rules("UDP", webPort, "app") + service("web", s.Backends, "logConfig: {enable: true}") + rules("TCP", webPort, "web") +
@@ -71,8 +97,8 @@ func TestFlowsAreLoggedAndMetered(t *testing.T) {
 		for _, f := range families {
 			for range 5 {
 				flow := s.dial("udp", f.at(webPort))
-				for range datagrams {
-					s.use(flow, size)
+				for range loggedDatagrams {
+					s.use(flow, loggedSize)
 				}
 				flows[flow] = f
 			}
@@ -88,27 +114,7 @@ func TestFlowsAreLoggedAndMetered(t *testing.T) {
 		}
 
 		for flow, f := range flows {
-			var address string
-			for _, host := range s.Backends {
-				if host.Name == flow.backend {
-					address = f.of(host).String()
-				}
-			}
-			perEndpoint[address] += datagrams
-			e := s.awaitEntries(api.LogQuery{}, flow, datagrams)[0]
-			p, project := e.JSONPayload, e.Resource.Labels["project_id"]
-			labels := map[string]string{
-				"project_id": project, "region": "local", "forwarding_rule_name": "udp-" + f.name, "backend_service_name": "app",
-				"backend_group_name": "app", "backend_group_type": "NETWORK_ENDPOINT_GROUP", "backend_group_scope": "local-a",
-			}
-			headers := map[bool]int{true: 28, false: 48}[f.vip.Is4()]
-			if !maps.Equal(e.Resource.Labels, labels) || e.LogName != "projects/"+project+"/logs/loadbalancing.googleapis.com%2Fflows" ||
-				!strings.HasSuffix(e.Resource.Type, "/ExternalNetworkLoadBalancerRule") || !strings.HasSuffix(p.Type, ".ExternalNetworkLoadBalancerLogEntry") ||
-				p.Endpoint != address || p.BytesReceived != p.PacketsReceived*(size+headers) ||
-				p.StartTime.Before(began.Add(-time.Second)) || p.EndTime.Before(p.StartTime) || p.EndTime.After(time.Now()) ||
-				!maps.Equal(p.ServerInstance, map[string]string{"projectId": project, "region": "local", "zone": "local-a", "vmIp": address}) {
-				s.Errorf("a flow to %s is logged as %+v", address, e)
-			}
+			perEndpoint[s.expectLogged(flow, f, began)] += loggedDatagrams
 		}
 
 		traffic, err := s.server.API.Traffic(s.Context(), api.TrafficQuery{Services: []string{s.server.Service("app").ID}})
@@ -118,7 +124,7 @@ func TestFlowsAreLoggedAndMetered(t *testing.T) {
 				s.Errorf("%+v, want %d packets", e, perEndpoint[e.Name])
 			}
 		}
-		if want := uint64(len(flows) * datagrams); len(traffic.Endpoints) != 4 || traffic.Groups[0].Count != want || traffic.Groups[0].Received != want*(size+38) {
+		if want := uint64(len(flows) * loggedDatagrams); len(traffic.Endpoints) != 4 || traffic.Groups[0].Count != want || traffic.Groups[0].Received != want*(loggedSize+38) {
 			s.Errorf("after %d packets: %+v", want, traffic)
 		}
 
