@@ -25,7 +25,7 @@ func TestABarredClientIsAmongTheFailures(t *testing.T) {
 		})
 		s.must(err)
 		for _, part := range []string{`"projects/shop/logs/`, `/InternalNetworkLoadBalancerRule"`, `"forwarding_rule_name":"in"`, `"backend_service_name":"till"`} {
-			if text := fmt.Sprintf("%s", logs.Entries); !strings.Contains(text, part) {
+			if text := strings.ReplaceAll(fmt.Sprintf("%s", logs.Entries), " ", ""); !strings.Contains(text, part) {
 				return fmt.Errorf("no %s in %s", part, text)
 			}
 		}
