@@ -94,9 +94,9 @@ func (u *unit) logSource(p *product, rule *computepb.ForwardingRule) plan.LogSou
 	target := u.set.Follow(rule.GetTarget())
 	switch {
 	case p.flows != nil && p.internal():
-		source.Name, source.Type = "loadbalancing.googleapis.com%2Fflows", "loadbalancing.googleapis.com/InternalNetworkLoadBalancerRule"
+		source.Name, source.Type = plan.FlowLog, plan.InternalFlows
 	case p.flows != nil:
-		source.Name, source.Type = "loadbalancing.googleapis.com%2Fflows", "loadbalancing.googleapis.com/ExternalNetworkLoadBalancerRule"
+		source.Name, source.Type = plan.FlowLog, plan.ExternalFlows
 	case p.proxy == nil:
 		source.Type, source.Labels["target_proxy_name"] = "l4_proxy_rule", target.Key.Name
 	default:

@@ -103,6 +103,8 @@ var (
 	endpoints     = gauge("endpoints", ofGroup+" state", "Endpoints that are healthy, unhealthy, or ejected by outlier detection.")
 	attempts      = counter("group_attempts", ofGroup, "Requests and connections that a proxy has sent to a group, retries too.")
 	attemptErrors = counter("group_errors", ofGroup, "Those that got no answer, or a status from 500.")
+	groupPackets  = counter("group_packets", ofGroup, "Packets that passthrough has sent to a group. Under load it is an estimate.")
+	groupBytes    = counter("group_bytes", ofGroup, "Their bytes.")
 	capacity      = gauge("group_capacity", ofGroup+" unit", "What a group can take. It is absent while no limit is known.")
 	load          = gauge("group_load", ofGroup+" unit", "What a group is getting.")
 	fullness      = gauge("group_fullness_ratio", ofGroup, "A group's load over its capacity.")
@@ -117,6 +119,8 @@ func (s *scrape) group(g *Group) {
 	s.set(endpoints, float64(g.Healthy), labels, "healthy")
 	s.set(endpoints, float64(g.Unhealthy), labels, "unhealthy")
 	if s.set(endpoints, float64(g.Ejected), labels, "ejected"); !g.Service.Proxied {
+		s.count(groupPackets, g.Count, labels)
+		s.count(groupBytes, g.Received, labels)
 		return
 	}
 	unit := g.Service.Spread.Unit.String()
