@@ -13,6 +13,8 @@ type Status struct {
 	// Node is its name, and PID the process that is the node now.
 	Node string `json:"node,omitempty"`
 	PID  int    `json:"pid,omitempty"`
+	// Transport names what the proxies' sockets are served by, such as io_uring.
+	Transport string `json:"transport,omitempty"`
 	// Stale is nil while the node follows its store.
 	Stale   *Staleness `json:"stale,omitempty"`
 	Drained bool       `json:"drained,omitempty"`

@@ -35,6 +35,9 @@ func statusCommand() *cobra.Command {
 func statusTable(t *table, status api.Status) {
 	t.row(fmt.Sprintf("Revision %d, %s.", status.Revision, either(status.Ready, "ready", "not ready")))
 	standingLines(t, status)
+	if status.Transport != "" {
+		t.row("The proxies use " + status.Transport + ".")
+	}
 	if status.XDS != nil {
 		t.row("The xDS server is at " + status.XDS.Address + either(status.XDS.TLS, ", with TLS.", "."))
 	}

@@ -10,10 +10,7 @@ import (
 // connection's peer, or 0 if it can't tell. That may be long after Send, since
 // a slow peer takes a while to empty the kernel's buffer.
 func LastDelivery(conn Conn) Time {
-	if secure, ok := conn.(*TLSConn); ok {
-		conn = secure.Conn
-	}
-	s, ok := bare(conn).(*socket)
+	s, ok := beneath(conn).(*socket)
 	if !ok {
 		return 0
 	}

@@ -3,7 +3,7 @@
 // It differs from package net in what it costs. A connection lends a buffer
 // when data arrives, so one that waits holds none. A deadline is an argument,
 // and touches no timer in the common case. On Linux a socket is read only once
-// it is known to have data.
+// it is known to have data, and io_uring makes the calls of many at once.
 package netio
 
 import (
@@ -34,12 +34,25 @@ type Transport interface {
 	Adopt(file *os.File) (Listener, error)
 	// Dial connects, unless ctx ends or the deadline passes first.
 	Dial(ctx context.Context, address netip.AddrPort, deadline Time) (Conn, error)
+	// Name says, for people, what it is built on.
+	Name() string
 	// Close frees the transport, after its listeners and connections are closed.
 	Close()
 }
 
-// NewTransport returns the fastest transport that the system allows.
-func NewTransport() Transport { return NewSparingTransport(func(int) bool { return true }) }
+// Options apply only on Linux.
+type Options struct {
+	// Spares, if set, must agree to the descriptor of each dial.
+	Spares func(fd int) bool
+	// NoRing keeps away from io_uring.
+	NoRing bool
+}
+
+// RingIsOff reports whether the environment asks for NoRing.
+func RingIsOff() bool { return os.Getenv("TURNOUT_NO_IO_URING") != "" }
+
+// NewTransport is New with the environment's options.
+func NewTransport() Transport { return New(Options{NoRing: RingIsOff()}) }
 
 // Listener accepts connections.
 type Listener interface {

@@ -26,7 +26,7 @@ func patient() Time { return Now().Add(20 * time.Second) }
 func soon() Time { return Now().Add(10 * time.Millisecond) }
 
 func onEachTransport(t *testing.T, test func(*testing.T, Transport)) {
-	for name, open := range map[string]func() Transport{"native": NewTransport, "portable": Portable} {
+	for name, open := range map[string]func() Transport{"native": NewTransport, "without a ring": func() Transport { return New(Options{NoRing: true}) }, "portable": Portable} {
 		t.Run(name, func(t *testing.T) {
 			transport := open()
 			t.Cleanup(transport.Close)

@@ -85,7 +85,7 @@ func (s *socket) fill(to Conn) (piped, error) {
 			s.receiver.park(Never)
 			continue
 		}
-		p := s.poller.pipes.borrow()
+		p := s.poller.transport.pipes.borrow()
 		if p == nil {
 			break
 		}

@@ -19,16 +19,18 @@ type poller struct {
 	file *os.File
 	done chan struct{}
 
-	pipes *pipes // the transport's
+	transport *epollTransport
+	batch     *batch // nil without io_uring
 
 	mu      sync.Mutex
 	sockets map[uint64]*socket // by a serial number, since descriptors are reused
 	serial  uint64
 
-	events [256]unix.EpollEvent
+	events [ringSize]unix.EpollEvent
 }
 
-func newPoller(pipes *pipes) (*poller, error) {
+// newPoller takes a batch, which may be nil, only if it succeeds.
+func newPoller(t *epollTransport, b *batch) (*poller, error) {
 	fd, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
 	if err != nil {
 		return nil, os.NewSyscallError("epoll_create1", err)
@@ -38,11 +40,12 @@ func newPoller(pipes *pipes) (*poller, error) {
 		return nil, os.NewSyscallError("fcntl", err)
 	}
 	p := &poller{
-		fd:      fd,
-		file:    os.NewFile(uintptr(fd), "epoll"),
-		pipes:   pipes,
-		done:    make(chan struct{}),
-		sockets: map[uint64]*socket{},
+		fd:        fd,
+		file:      os.NewFile(uintptr(fd), "epoll"),
+		transport: t,
+		batch:     b,
+		done:      make(chan struct{}),
+		sockets:   map[uint64]*socket{},
 	}
 	raw, err := p.file.SyscallConn()
 	if err == nil {
@@ -74,13 +77,19 @@ func (p *poller) dispatch() bool {
 	if errno != 0 {
 		return errno == unix.EINTR
 	}
+	batches := p.batch != nil && n > 1
 	p.mu.Lock()
 	for _, event := range p.events[:n] {
-		if s := p.sockets[uint64(uint32(event.Pad))<<32|uint64(uint32(event.Fd))]; s != nil {
+		s := p.sockets[uint64(uint32(event.Pad))<<32|uint64(uint32(event.Fd))]
+		if s != nil && (!batches || !p.batch.receiveFor(s, event.Events)) {
 			s.notify(event.Events)
 		}
 	}
 	p.mu.Unlock()
+	if batches {
+		p.transport.latest.Store(p.batch)
+		p.batch.run()
+	}
 	return int(n) == len(p.events)
 }
 
@@ -118,4 +127,7 @@ func (p *poller) forget(s *socket) {
 func (p *poller) close() {
 	_ = p.file.Close()
 	<-p.done
+	if p.batch != nil {
+		p.batch.ring.close()
+	}
 }

@@ -18,7 +18,8 @@ func Portable() Transport { return portableTransport{} }
 
 type portableTransport struct{}
 
-func (portableTransport) Close() {}
+func (portableTransport) Name() string { return "Go's poller" }
+func (portableTransport) Close()       {}
 
 func (portableTransport) Listen(address netip.AddrPort) (Listener, error) {
 	config := net.ListenConfig{KeepAliveConfig: keepAlive}

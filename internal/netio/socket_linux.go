@@ -27,6 +27,8 @@ type socket struct {
 	broken      atomic.Bool
 	onReset     atomic.Pointer[func()]
 	lost        lostError
+	in, out     errand
+	inbox       *Buffer // that in fills
 
 	poller        *poller
 	serial        uint64
@@ -67,11 +69,32 @@ func (s *socket) Receive(deadline Time) (*Buffer, error) {
 		if interrupted {
 			break
 		}
-		if !s.receiver.park(deadline) {
+		s.in.offer()
+		inTime := s.receiver.park(deadline)
+		if !s.in.withdraw() {
+			n, errno := s.in.await(&s.receiver)
+			lent := s.inbox
+			s.inbox = nil
+			if lent, err := s.received(lent, n, errno); lent != nil || err != nil {
+				return lent, err
+			}
+		}
+		if !inTime {
 			return nil, ErrTimeout
 		}
 	}
 	return nil, ErrInterrupted
+}
+
+func (s *socket) sleep(deadline Time, resume func()) bool {
+	w := &s.receiver
+	if !w.ringBy(deadline) {
+		return false
+	}
+	w.sleeper.Store(&resume)
+	// Each of these is set before its wake-up, which may have come too soon to see the sleeper.
+	missed := w.ready.Load() || w.rang.Load() || s.alwaysTry.Load() || s.interrupted.Load() || s.broken.Load()
+	return !missed || !w.sleeper.CompareAndSwap(&resume, nil)
 }
 
 func (s *socket) takeReady() bool {
@@ -81,7 +104,11 @@ func (s *socket) takeReady() bool {
 // tryReceive returns neither data nor an error if it would have to wait.
 func (s *socket) tryReceive() (*Buffer, error) {
 	lent := Borrow()
-	n, errno := s.transfer(unix.SYS_RECVFROM, lent.memory[:ReceiveSize], 0)
+	n, errno := transfer(unix.SYS_RECVFROM, s.fd, lent.memory[:ReceiveSize], 0)
+	return s.received(lent, n, errno)
+}
+
+func (s *socket) received(lent *Buffer, n int, errno unix.Errno) (*Buffer, error) {
 	if n > 0 {
 		if n == ReceiveSize {
 			s.receiver.ready.Store(true)
@@ -114,7 +141,7 @@ func (s *socket) send(data []byte, deadline Time) error {
 			return ErrInterrupted
 		}
 		s.lost.beforeSend()
-		n, errno := s.transfer(unix.SYS_SENDTO, data, unix.MSG_NOSIGNAL)
+		n, errno := s.trySend(data)
 		s.lost.afterSend(errno)
 		if errno == 0 {
 			data = data[n:]
@@ -123,6 +150,14 @@ func (s *socket) send(data []byte, deadline Time) error {
 		}
 	}
 	return nil
+}
+
+func (s *socket) trySend(data []byte) (int, unix.Errno) {
+	// One that waits for room could take the news of it for the batch's wake-up.
+	if own := s.poller.batch; own != nil && !s.blocked.Load() && (own.sendFor(s, data) || s.poller.transport.latest.Load().sendFor(s, data)) {
+		return s.out.await(&s.sender)
+	}
+	return transfer(unix.SYS_SENDTO, s.fd, data, unix.MSG_NOSIGNAL)
 }
 
 func (s *socket) sendFile(file *os.File, offset, length int64, deadline Time) (int, error) {
@@ -162,9 +197,9 @@ func (s *socket) awaitRoom(errno unix.Errno, deadline Time) error {
 
 // transfer calls recvfrom or sendto. Neither blocks, so the scheduler need not
 // be told, and both skip the file layer that read and write pass through.
-func (s *socket) transfer(call uintptr, data []byte, flags uintptr) (int, unix.Errno) {
+func transfer(call uintptr, fd int, data []byte, flags uintptr) (int, unix.Errno) {
 	for {
-		n, _, errno := unix.RawSyscall6(call, uintptr(s.fd),
+		n, _, errno := unix.RawSyscall6(call, uintptr(fd),
 			uintptr(unsafe.Pointer(unsafe.SliceData(data))), uintptr(len(data)), flags, 0, 0)
 		if errno == 0 {
 			return int(n), 0
@@ -183,7 +218,7 @@ func (s *socket) Quiet(certain bool) bool {
 		return true
 	}
 	var one [1]byte
-	if _, errno := s.transfer(unix.SYS_RECVFROM, one[:], unix.MSG_PEEK); errno == unix.EAGAIN {
+	if _, errno := transfer(unix.SYS_RECVFROM, s.fd, one[:], unix.MSG_PEEK); errno == unix.EAGAIN {
 		return true
 	}
 	s.receiver.ready.Store(true)

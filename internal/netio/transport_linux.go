@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"net"
 	"net/netip"
@@ -17,30 +18,71 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// coresPerPoller keeps batches large, yet no poller a bottleneck.
+// coresPerPoller keeps batches large, yet no poller a bottleneck. One with a
+// ring also does the receiving and sending, so each core has its own.
 const coresPerPoller = 4
 
 // epollTransport spreads its sockets over a few pollers.
 type epollTransport struct {
+	name    string
 	pollers []*poller
 	turn    atomic.Uint32
 	pipes   pipes
 	spares  func(fd int) bool
+	// latest was the last to open. It takes the sends whose own poller is gathering none.
+	latest atomic.Pointer[batch]
 }
 
-// NewSparingTransport is NewTransport, but a dial fails unless spares agrees to its descriptor.
-func NewSparingTransport(spares func(fd int) bool) Transport {
-	t := &epollTransport{spares: spares}
-	for range (runtime.GOMAXPROCS(0) + coresPerPoller - 1) / coresPerPoller {
-		p, err := newPoller(&t.pipes)
-		if err != nil {
-			t.Close()
-			return Portable()
+// New returns the fastest transport that the system and the options allow.
+func New(options Options) Transport {
+	name := "epoll"
+	if !options.NoRing {
+		t, err := newEpollTransport(options, "io_uring", true)
+		if err == nil {
+			return t
 		}
-		t.pollers = append(t.pollers, p)
+		name = fmt.Sprintf("epoll, as io_uring can't be used (%v)", err)
 	}
-	return t
+	if t, err := newEpollTransport(options, name, false); err == nil {
+		return t
+	}
+	return Portable()
 }
+
+func newEpollTransport(options Options, name string, withRings bool) (*epollTransport, error) {
+	t, count := &epollTransport{name: name, spares: options.Spares}, runtime.GOMAXPROCS(0)
+	if !withRings {
+		count = (count + coresPerPoller - 1) / coresPerPoller
+	}
+	for range count {
+		if err := t.addPoller(withRings); err != nil {
+			t.Close()
+			return nil, err
+		}
+	}
+	return t, nil
+}
+
+func (t *epollTransport) addPoller(withRing bool) error {
+	var b *batch
+	if withRing {
+		r, err := newRing()
+		if err != nil {
+			return err
+		}
+		b = &batch{ring: r}
+		t.latest.Store(b)
+	}
+	p, err := newPoller(t, b)
+	if err == nil {
+		t.pollers = append(t.pollers, p)
+	} else if withRing {
+		b.ring.close()
+	}
+	return err
+}
+
+func (t *epollTransport) Name() string { return t.name }
 
 func (t *epollTransport) Close() {
 	for _, p := range t.pollers {
@@ -100,7 +142,7 @@ func (t *epollTransport) Dial(ctx context.Context, address netip.AddrPort, deadl
 }
 
 func (t *epollTransport) startConnect(fd int, address unix.Sockaddr) error {
-	if !t.spares(fd) {
+	if t.spares != nil && !t.spares(fd) {
 		return ErrNoDescriptor
 	}
 	if err := unix.Connect(fd, address); !errors.Is(err, unix.EINPROGRESS) {

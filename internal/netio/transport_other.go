@@ -2,5 +2,5 @@
 
 package netio
 
-// NewSparingTransport is NewTransport. Only Linux asks spares.
-func NewSparingTransport(func(fd int) bool) Transport { return Portable() }
+// New returns the one transport that there is.
+func New(Options) Transport { return Portable() }

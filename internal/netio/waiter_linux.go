@@ -15,8 +15,10 @@ type waiter struct {
 	ready  atomic.Bool
 	rang   atomic.Bool
 	wakeup chan struct{}
-	timer  *time.Timer
-	alarm  Time // when timer rings
+	// sleeper stands for the goroutine while there is none.
+	sleeper atomic.Pointer[func()]
+	timer   *time.Timer
+	alarm   Time // when timer rings
 }
 
 func (w *waiter) init() {
@@ -34,20 +36,28 @@ func (w *waiter) wake() {
 	case w.wakeup <- struct{}{}:
 	default:
 	}
+	if resume := w.sleeper.Load(); resume != nil && w.sleeper.CompareAndSwap(resume, nil) {
+		go (*resume)()
+	}
 }
 
 // park waits for a wake-up, which may be spurious. It reports false, without
 // waiting, once the deadline has passed.
 func (w *waiter) park(deadline Time) bool {
-	if w.rang.Load() {
-		w.rang.Store(false)
-		w.alarm = Never
-	}
-	if deadline < w.alarm && !w.setAlarm(deadline) {
+	if !w.ringBy(deadline) {
 		return false
 	}
 	<-w.wakeup
 	return true
+}
+
+// ringBy reports false if the deadline has passed.
+func (w *waiter) ringBy(deadline Time) bool {
+	if w.rang.Load() {
+		w.rang.Store(false)
+		w.alarm = Never
+	}
+	return deadline >= w.alarm || w.setAlarm(deadline)
 }
 
 func (w *waiter) setAlarm(at Time) bool {

@@ -44,6 +44,7 @@ func (n *node) addStanding(status *api.Status) {
 	if stale := n.control.Stale(); stale != nil {
 		status.Stale = &api.Staleness{Since: stale.Since, Cause: stale.Cause.Error()}
 	}
+	status.Transport = n.traffic.proxies.Transport.Name()
 	if shedding := n.traffic.proxies.Pressure.Shedding(); shedding != nil {
 		status.Shedding = shedding.Error()
 	}

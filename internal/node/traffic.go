@@ -85,7 +85,7 @@ func newTraffic(options Options, nodes *mesh.Mesh, cookieKey []byte, tunnelKeys 
 	registry.Zone, registry.CookieKey = options.Zone, cookieKey
 	registry.Weights = func(probe plan.Probe) plan.Weight { return monitor.Status(probe).Weight }
 	gauge := new(pressure.Gauge)
-	proxies := front.NewServer(options.Log, netio.NewSparingTransport(gauge.Spares))
+	proxies := front.NewServer(options.Log, netio.New(netio.Options{Spares: gauge.Spares, NoRing: netio.RingIsOff()}))
 	proxies.Pressure = gauge
 	guard := ownRanges(options.Log)
 	http, tcp := httpproxy.New(proxies, resolve.NewCache(resolve.ThisSystem, guard)), tcpproxy.New(proxies)

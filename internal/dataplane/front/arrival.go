@@ -25,7 +25,7 @@ func (a *arrival) Drain()   { a.Abandon() }
 func (a *arrival) Evict()   { a.Abandon() }
 func (a *arrival) Abandon() { a.stopped = true; a.conn.Break() }
 
-func (a *arrival) Run() {
+func (a *arrival) Run(over func()) {
 	l, in := a.listener, netio.Reader{Conn: a.conn}
 	defer in.Release()
 	client, err := readProxyHeader(&in, netio.Now().Add(greetingTimeout))
@@ -40,9 +40,10 @@ func (a *arrival) Run() {
 		l.mu.Unlock()
 		seat.Site().Fail(why, err, slog.String("upstream", a.conn.RemoteAddr().String()))
 		a.conn.Reset()
+		over()
 		return
 	}
 	serve := l.openLocked(netio.OnBehalfOf(client, &in), ends{client: client, local: a.conn.LocalAddr(), relayed: true})
 	l.mu.Unlock()
-	serve()
+	serve(over)
 }

@@ -94,17 +94,18 @@ func (l *listener) run(killed context.Context, held <-chan struct{}) {
 	}
 	var serving sync.WaitGroup
 	gauge := l.site().Pressure
+	over := func() {
+		gauge.Leave()
+		serving.Done()
+	}
 	for conn := l.accept(); conn != nil; conn = l.accept() {
 		if err := gauge.Enter(); err != nil {
 			l.site().Fail(Shed, err)
 			conn.Reset()
 			continue
 		}
-		serve := l.admit(conn)
-		serving.Go(func() {
-			defer gauge.Leave()
-			serve()
-		})
+		serving.Add(1)
+		go l.admit(conn)(over)
 	}
 	l.forEach(warn)
 	<-l.stopping
@@ -130,8 +131,8 @@ func (l *listener) accept() netio.Conn {
 	}
 }
 
-// admit returns what serves a connection, and closes it.
-func (l *listener) admit(conn netio.Conn) func() {
+// admit returns what serves a connection, as Session.Run does.
+func (l *listener) admit(conn netio.Conn) func(over func()) {
 	at := ends{client: conn.RemoteAddr(), local: conn.LocalAddr()}
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -144,10 +145,11 @@ func (l *listener) admit(conn netio.Conn) func() {
 }
 
 // openLocked opens a session, unless the site doesn't admit the client.
-func (l *listener) openLocked(conn netio.Conn, at ends) func() {
+func (l *listener) openLocked(conn netio.Conn, at ends) func(over func()) {
 	seat, site := l.seat, l.seat.Site()
 	if !site.admits(at) {
-		return func() {
+		return func(over func()) {
+			defer over()
 			site.Fail(NotAdmitted, ErrNotAdmitted, slog.String("client", at.client.String()))
 			conn.Reset()
 		}
@@ -156,9 +158,11 @@ func (l *listener) openLocked(conn netio.Conn, at ends) func() {
 	seat.open.Add(1)
 	s := site.Handler.Open(seat, conn)
 	l.sessions[s] = at
-	return func() {
-		defer l.forget(seat, s)
-		s.Run()
+	return func(over func()) {
+		s.Run(func() {
+			l.forget(seat, s)
+			over()
+		})
 	}
 }
 

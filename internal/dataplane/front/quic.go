@@ -165,10 +165,12 @@ func (p *quicPort) run(killed context.Context) {
 			conn.Abandon()
 			continue
 		}
-		serving.Go(func() {
-			defer p.forget(seat, session)
-			defer context.AfterFunc(killed, session.Abandon)()
-			session.Run()
+		serving.Add(1)
+		spare := context.AfterFunc(killed, session.Abandon)
+		go session.Run(func() {
+			spare()
+			p.forget(seat, session)
+			serving.Done()
 		})
 	}
 	serving.Wait()

@@ -34,8 +34,8 @@ type Handler interface {
 // Session is one client's connection. Any goroutine may call all but Run, at
 // any time, and none of those blocks.
 type Session interface {
-	// Run serves the connection, and closes it.
-	Run()
+	// Run serves the connection, closes it, and calls over. It may return sooner, and go on in another goroutine.
+	Run(over func())
 	// Drain says that the frontend has stopped: work in progress may finish.
 	Drain()
 	// Evict says that the client is no longer admitted: only a request in progress may finish.

@@ -27,7 +27,8 @@ func (at *site) OpenQUIC(seat *front.Seat, conn *h3.Conn) front.Session {
 
 func (s *quicSession) site() *site { return s.seat.Site().Handler.(*site) }
 
-func (s *quicSession) Run() {
+func (s *quicSession) Run(over func()) {
+	defer over()
 	at := s.site()
 	defer at.Contain(s.Abandon)
 	own := &at.proxy.limits

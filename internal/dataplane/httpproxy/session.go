@@ -1,6 +1,7 @@
 package httpproxy
 
 import (
+	"errors"
 	"net/netip"
 	"sync"
 	"sync/atomic"
@@ -15,7 +16,7 @@ import (
 var schemeHTTP, schemeHTTPS = []byte("http"), []byte("https")
 
 // session is a client's connection, and the goroutine that serves its HTTP/1.1
-// requests in turn. Between requests it holds no buffer.
+// requests in turn. Between requests it holds no buffer, and soon no goroutine.
 type session struct {
 	proxy   *Proxy
 	seat    *front.Seat
@@ -25,6 +26,7 @@ type session struct {
 	out     netio.Writer
 	peer    peer
 	dialled netip.AddrPort // invalid until a request needs it
+	over    func()
 
 	draining                    atomic.Bool // written under mu
 	warned, evicted, tunnelling atomic.Bool
@@ -47,6 +49,8 @@ const (
 	closeGently
 	// closeAbruptly tells of a truncated body that has no framing to show it.
 	closeAbruptly
+	// asleep says that another goroutine will go on, and may have begun.
+	asleep
 )
 
 func newSession(p *Proxy, seat *front.Seat, conn netio.Conn) *session {
@@ -78,41 +82,75 @@ func newPeer(client, local netip.AddrPort, handshake *secure.Handshake, protocol
 
 func (s *session) site() *site { return s.seat.Site().Handler.(*site) }
 
-func (s *session) Run() {
+func (s *session) Run(over func()) {
+	s.over = over
+	s.run(s.serve)
+}
+
+func (s *session) run(serve func() ending) {
 	end := closeAbruptly
-	defer func() { s.close(end) }()
+	defer func() {
+		if end != asleep {
+			s.close(end)
+		}
+	}()
 	defer s.site().Contain(s.Abandon)
-	end = s.serve()
+	end = serve()
 }
 
 func (s *session) serve() ending {
 	patience := min(s.proxy.limits.head, s.idleTimeout())
-	if !s.greet() || !s.awaitRequest(netio.Now().Add(patience)) {
+	if !s.greet() || s.awaitRequest(netio.Now().Add(patience), netio.Never) != keepOpen {
 		return closeNow
 	} else if s.speaksHTTP2() {
 		return s.serveHTTP2()
 	}
-	for more := true; more; more = s.awaitRequest(netio.Now().Add(s.idleTimeout())) {
+	return s.serveRequests()
+}
+
+// serveRequests starts with one that has begun to arrive.
+func (s *session) serveRequests() ending {
+	for {
 		if end := s.serveRequest(); end != keepOpen {
 			return end
 		}
+		now := netio.Now()
+		if end := s.awaitRequest(now.Add(s.idleTimeout()), now.Add(s.proxy.limits.awake)); end != keepOpen {
+			return end
+		}
 	}
-	return closeNow
 }
 
 func (s *session) idleTimeout() time.Duration { return s.site().config.ClientIdleTimeout }
 
-// awaitRequest waits for the first byte of a request. Some clients end a body
-// with a spare CRLF (RFC 9112 section 2.2), and that starts none.
-func (s *session) awaitRequest(deadline netio.Time) bool {
+// awaitRequest waits for the first byte of a request, and from drowsy on does so asleep.
+// Some clients end a body with a spare CRLF (RFC 9112 section 2.2), and that starts none.
+func (s *session) awaitRequest(deadline, drowsy netio.Time) ending {
 	s.setIdle(true)
-	defer s.setIdle(false)
-	data, err := s.in.Peek(deadline)
+	data, err := s.in.Peek(min(deadline, drowsy))
+	if drowsy < deadline && errors.Is(err, netio.ErrTimeout) {
+		if netio.Sleep(s.conn, deadline, func() { s.wake(deadline) }) {
+			return asleep
+		}
+		data, err = s.in.Peek(deadline)
+	}
 	for err == nil && len(data) >= 2 && string(data[:2]) == "\r\n" {
 		s.in.Consume(2)
 		data, err = peekBefore(&s.in, deadline)
 	}
-	return err == nil && !s.evicted.Load()
+	if s.setIdle(false); err != nil || s.evicted.Load() {
+		return closeNow
+	}
+	return keepOpen
+}
+
+func (s *session) wake(deadline netio.Time) {
+	s.run(func() ending {
+		if end := s.awaitRequest(deadline, netio.Now().Add(s.proxy.limits.awake)); end != keepOpen {
+			return end
+		}
+		return s.serveRequests()
+	})
 }
 
 func (s *session) setIdle(idle bool) {
@@ -199,6 +237,7 @@ func (s *session) originalDestination() netip.AddrPort {
 }
 
 func (s *session) close(end ending) {
+	defer s.over()
 	if end == closeGently {
 		s.linger()
 	}

@@ -56,7 +56,8 @@ func (s *session) Evict() {
 
 func (s *session) Abandon() { s.abandon() }
 
-func (s *session) Run() {
+func (s *session) Run(over func()) {
+	defer over()
 	fail := wasReset // after a panic
 	defer func() { closeAfter(fail, s.client) }()
 	defer s.site.Contain(s.abandon)
