@@ -12,17 +12,19 @@ import (
 
 	"turnout/internal/api"
 	"turnout/internal/control"
+	"turnout/internal/expose"
 	"turnout/internal/manifest"
 	"turnout/internal/node"
 )
 
 // exposer is one call of `expose`.
 type exposer struct {
-	exposure
-	cmd     *cobra.Command
-	server  *connection
-	format  *format
-	options api.WriteOptions
+	request  api.Exposure
+	balancer *expose.Balancer
+	cmd      *cobra.Command
+	server   *connection
+	format   *format
+	options  api.WriteOptions
 }
 
 func exposeCommand() *cobra.Command {
@@ -42,8 +44,8 @@ Run it again to change the backends. "turnout delete --set expose-NAME" removes 
 	e := &exposer{cmd: cmd, server: connectionFlags(cmd), format: formatFlag(cmd)}
 	projectFlag(cmd, &e.options.Project, "the balancer's `project`, if not default")
 	flags := cmd.Flags()
-	flags.StringVar(&e.name, "name", "", "the `name` of the balancer's resources (default: from LISTEN, such as http-8080)")
-	flags.StringVar(&e.healthPath, "health-path", "", "probe this `path` over HTTP, rather than only connecting")
+	flags.StringVar(&e.request.Name, "name", "", "the `name` of the balancer's resources (default: from LISTEN, such as http-8080)")
+	flags.StringVar(&e.request.HealthPath, "health-path", "", "probe this `path` over HTTP, rather than only connecting")
 	flags.BoolVar(&e.options.DryRun, "dry-run", false, "check the resources and print them as YAML, but store nothing")
 	flags.BoolVar(&serve, "serve", false, "run a server in the foreground, with its API at --api")
 	for _, other := range []string{"dry-run", "token-file", "ca-file"} {
@@ -68,40 +70,45 @@ Run it again to change the backends. "turnout delete --set expose-NAME" removes 
 	return cmd
 }
 
-func (e *exposer) files() ([]manifest.File, error) {
-	text, err := manifest.ToYAML(e.documents(e.options.Project)...)
-	return []manifest.File{{Name: e.set(), Content: []byte(text)}}, err
+// read takes the arguments LISTEN BACKEND..., and checks the flags.
+func (e *exposer) read(args []string) (err error) {
+	e.request.Listen = args[0]
+	for _, address := range args[1:] {
+		e.request.Backends = append(e.request.Backends, api.ExposedBackend{Address: address})
+	}
+	e.balancer, err = expose.New(e.request, expose.Labels{Name: "--name", Listen: "LISTEN", HealthPath: "--health-path"})
+	return err
 }
 
 func (e *exposer) apply(ctx context.Context, client *api.Client) error {
-	files, err := e.files()
+	files, err := e.balancer.Files(e.options.Project)
 	if err != nil {
 		return err
 	}
-	result, err := client.Apply(ctx, api.Apply{Files: files, Set: e.set(), OwnOnly: true}, e.options)
+	result, err := client.Apply(ctx, api.Apply{Files: files, Set: e.balancer.Set(), OwnOnly: true}, e.options)
 	if err != nil {
 		return err
 	} else if e.options.DryRun {
-		return showDocuments(e.cmd.OutOrStdout(), *e.format, e.documents(e.options.Project))
+		return showDocuments(e.cmd.OutOrStdout(), *e.format, e.balancer.Documents(e.options.Project))
 	}
 	return report(e.cmd, *e.format, result, func(t *table, result api.Result) {
 		if resultTable(t, result); result.NotServing == "" {
-			t.row(fmt.Sprintf("http://%v/ balances over %s.", e.listen, count(len(e.backends), "backend")))
+			t.row(fmt.Sprintf("http://%v/ balances over %s.", e.balancer.Listen, count(len(e.request.Backends), "backend")))
 		}
-		t.row("To remove it: turnout delete --set " + e.set() + either(e.options.Project != "", " --project "+e.options.Project, ""))
+		t.row("To remove it: turnout delete --set " + e.balancer.Set() + either(e.options.Project != "", " --project "+e.options.Project, ""))
 	})
 }
 
 // dryRunAlone checks what can be checked with no server.
 func (e *exposer) dryRunAlone() error {
-	files, err := e.files()
+	files, err := e.balancer.Files(e.options.Project)
 	if err == nil {
 		_, err = control.Empty().Try(control.FromFiles(manifest.Parse(files)), time.Now())
 	}
 	if err != nil {
 		return err
 	}
-	return showDocuments(e.cmd.OutOrStdout(), *e.format, e.documents(e.options.Project))
+	return showDocuments(e.cmd.OutOrStdout(), *e.format, e.balancer.Documents(e.options.Project))
 }
 
 // serve runs a server, and applies the balancer to it. If that fails, it stops the server.

@@ -167,6 +167,24 @@ func productOf(scheme string, level resource.Level, protocol string) *product {
 	return nil
 }
 
+// Product names the load balancer that a frontend belongs to.
+func (r *Result) Product(frontend *plan.Frontend) string {
+	switch key := keyOf(frontend.ID); key.Kind {
+	case resource.InternalRule:
+		return "Distributed Cloud internal load balancer"
+	case resource.ExternalRule:
+		return "Distributed Cloud external load balancer"
+	case resource.ForwardingRule:
+		protocol := "TCP"
+		if frontend.HTTP != nil || frontend.Mesh != nil && frontend.Mesh.Routes != nil {
+			protocol = "HTTP"
+		}
+		// Every frontend that compiled has a product.
+		return productOf(r.set.Get(key).Spec.(*computepb.ForwardingRule).GetLoadBalancingScheme(), key.Scope.Level(), protocol).name
+	}
+	return "Kubernetes Service"
+}
+
 // serviceProduct returns the product of the unit's backend service, or says
 // why there is none.
 func (u *unit) serviceProduct(service *computepb.BackendService) *product {

@@ -18,6 +18,8 @@ func (u *unit) record(r *resource.Resource) {
 		u.addressPool(spec.GetSpec())
 	case *turnoutpb.BGPPeer:
 		u.bgpPeer(spec.GetSpec())
+	case *turnoutpb.Application:
+		u.application(spec.GetSpec())
 	case *turnoutpb.Organization:
 		u.organization(spec.GetSpec())
 	case *turnoutpb.Cluster:

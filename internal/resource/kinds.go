@@ -59,6 +59,7 @@ var (
 
 	AddressPool = kind[*turnoutpb.AddressPool]("AddressPool", "addressPools", GlobalLevel)
 	BGPPeer     = kind[*turnoutpb.BGPPeer]("BGPPeer", "bgpPeers", GlobalLevel)
+	Application = kind[*turnoutpb.Application]("Application", "applications", GlobalLevel)
 	Settings    = kind[*turnoutpb.Settings]("Settings", "settings", GlobalLevel)
 	Token       = kind[*turnoutpb.Token]("Token", "tokens", GlobalLevel)
 
@@ -81,6 +82,7 @@ func init() {
 	NetworkEndpointGroup.members, InstanceGroup.members = (*EndpointList)(nil), (*InstanceList)(nil)
 	BackendService.members, BackendBucket.members = (*turnoutpb.ServiceExtras)(nil), (*turnoutpb.BucketExtras)(nil)
 	AddressPool.Family, BGPPeer.Family, Settings.Family, Token.Family = Operator, Operator, Operator, Private
+	Application.Family = Operator
 	ACMEAccount.Family, IssuedPair.Family, Invalidations.Family = Private, Private, Private
 
 	define(ForwardingRule, forwardingRuleFields(), defaultForwardingRule)
@@ -117,6 +119,7 @@ func init() {
 	define(Subnetwork, subnetworkFields(), defaultSubnetwork)
 	define(Firewall, firewallFields(), defaultFirewall)
 	defineObjects()
+	define(Application, applicationFields(), nil)
 	define(AddressPool, addressPoolFields(), nil)
 	define(BGPPeer, bgpPeerFields(), nil)
 	define(Settings, settingsFields(), nil)

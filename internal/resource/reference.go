@@ -111,6 +111,9 @@ func (v *resolver) resolve(report *Report, field, link string, targets []*Kind) 
 		report.Refuse(field, "%.200q is not a reference to a %s: write its name, its path or its URL", link, kindNames(targets))
 		return Key{}, false
 	}
+	if !user.Kind.HasProject() { // an operator's resource refers into any project
+		user.Project = cmp.Or(want.Project, DefaultProject)
+	}
 	if want.Kind != nil {
 		targets = []*Kind{want.Kind}
 	}

@@ -109,6 +109,12 @@ func describe(c call) error {
 			c.describeObject(&items[i], r.Key, reader)
 			continue
 		}
+		if r.Key.Kind == resource.Application {
+			for _, id := range reader.State.Plan.ServicesOf(r) {
+				items[i].Services = append(items[i].Services, c.Node.Service(id))
+			}
+			continue
+		}
 		if r.Key.Kind == resource.ForwardingRule {
 			items[i].Frontend = c.Node.Frontend(plan.ID(r.Key.Path()))
 		}

@@ -45,6 +45,8 @@ func summary(r *resource.Resource) string {
 		return spec.GetIpCidrRange()
 	case *turnoutpb.BGPPeer:
 		return fmt.Sprintf("%s in AS %d, for %s", spec.GetSpec().GetAddress(), spec.GetSpec().GetAsn(), strings.Join(spec.GetSpec().GetCidrs(), ", "))
+	case *turnoutpb.Application:
+		return fmt.Sprint("services: ", len(spec.GetSpec().GetBackendServices()))
 	case *turnoutpb.AddressPool:
 		return spec.GetSpec().GetScheme() + " " + strings.Join(spec.GetSpec().GetCidrs(), ", ")
 	}

@@ -189,11 +189,8 @@ func showChange(key resource.Key, old, next *resource.Resource, withDiff bool) (
 		if r == nil {
 			continue
 		}
-		document, err := manifest.Export(r)
-		if err == nil {
-			texts[i], err = manifest.ToYAML(document)
-		}
-		if err != nil {
+		var err error
+		if texts[i], err = asYAML(r); err != nil {
 			return change, err
 		}
 	}
