@@ -1,5 +1,9 @@
 package node
 
-import "net/http"
+import (
+	"net/http"
 
-func registerConsole(*http.ServeMux) {}
+	"turnout/internal/console"
+)
+
+func registerConsole(mux *http.ServeMux) { console.Register(mux) }
