@@ -12,7 +12,7 @@ func demoCommand() *cobra.Command {
 	var passthrough, once bool
 	cmd := &cobra.Command{
 		Use:   "demo",
-		Short: "Start sample backends and a balancer, and watch traffic move",
+		Short: "Start sample backends and a balancer, and watch traffic move, here and in the console",
 		Args:  cobra.NoArgs,
 		RunE: work(func(cmd *cobra.Command, _ []string) error {
 			run := demo.HTTP

@@ -5,8 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/http"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,6 +17,7 @@ import (
 	"syscall"
 	"time"
 
+	"turnout/internal/api"
 	"turnout/internal/datadir"
 	"turnout/internal/lab"
 )
@@ -71,8 +75,15 @@ func Passthrough(ctx context.Context, options Options) error {
 
 	t := tour{
 		Options: options, url: fmt.Sprintf("http://%s/", lab.VIP4), dataDir: datadir.Dir(dir),
-		visitor: clientOn(network.Client), operator: clientOn(network.Balancer),
+		visitor: clientOn(network.Client), operator: clientOn(network.Balancer), service: "app",
 	}
+	t.crowd = []stream{{client: t.visitor, site: strings.TrimSuffix(t.url, "/"), paths: []string{"/"}, perSecond: 20}}
+	relay, err := relayConsole(network.Balancer)
+	if err != nil {
+		return err
+	}
+	defer relay.Close() //nolint:errcheck // it only has a listener to close
+	t.console = "http://" + relay.Addr
 	var endpoints strings.Builder
 	for _, host := range network.Backends {
 		b := backendOn(host)
@@ -98,6 +109,19 @@ func Passthrough(ctx context.Context, options Options) error {
 	}
 	describe(options, network)
 	return whileServing(ctx, network.Balancer, t.run, self, "serve", "-f", config, "--data-dir", dir, "--interface", lab.Interface)
+}
+
+// relayConsole lets a browser on the machine's own loopback reach the API on the balancer's.
+func relayConsole(balancer *lab.Host) (*http.Server, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, fmt.Errorf("listening for the console: %w", err)
+	}
+	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: api.DefaultAddress})
+	proxy.Transport, proxy.ErrorLog = clientOn(balancer).Transport, slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
+	server := &http.Server{Addr: listener.Addr().String(), Handler: proxy, ReadHeaderTimeout: 10 * time.Second}
+	go server.Serve(listener) //nolint:errcheck // it returns when the relay is closed
+	return server, nil
 }
 
 func describe(options Options, network *lab.Lab) {

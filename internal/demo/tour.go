@@ -2,18 +2,20 @@
 package demo
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"maps"
-	"net"
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"turnout/internal/api"
 	"turnout/internal/datadir"
+	"turnout/internal/manifest"
 )
 
 // Options are the settings of a demo.
@@ -28,34 +30,6 @@ const (
 	stepTimeout     = 30 * time.Second
 )
 
-// backend is a sample web server that can be stopped and started again.
-type backend struct {
-	name   string
-	listen func() (net.Listener, error)
-	server *http.Server
-}
-
-func (b *backend) start() error {
-	listener, err := b.listen()
-	if err != nil {
-		return fmt.Errorf("starting %s: %w", b.name, err)
-	}
-	server := &http.Server{ReadHeaderTimeout: 10 * time.Second, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-		w.Header().Set("X-Backend", b.name)
-		fmt.Fprintf(w, "%s answered %s at %s\n", b.name, r.RemoteAddr, r.Context().Value(http.LocalAddrContextKey))
-	})}
-	b.server = server
-	go server.Serve(listener) //nolint:errcheck // it returns when the backend is stopped
-	return nil
-}
-
-func (b *backend) stop() {
-	if b.server != nil {
-		_ = b.server.Close()
-	}
-}
-
 // tour sends traffic through a balancer while one of its backends stops and returns.
 type tour struct {
 	Options
@@ -66,12 +40,31 @@ type tour struct {
 	operator *http.Client // reaches the balancer's API
 	// commands are what the user can try afterwards.
 	commands []string
+	service  string // that has the backends
+	// files, unless the balancer reads its own, are applied to it, so that the user may edit them.
+	files []manifest.File
+	// crowd keeps the console's pictures moving.
+	crowd []stream
+	// console is where a browser reaches the API, if that isn't where it listens.
+	console string
+
+	client *api.Client
 }
 
 func (t *tour) run(ctx context.Context) error {
+	if err := t.connect(ctx); err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancel(ctx)
+	var streams sync.WaitGroup
+	defer streams.Wait()
+	defer stop()
 	all, victim := len(t.backends), t.backends[1]
 	if err := t.step(ctx, all, fmt.Sprintf("A balancer at %s has %d backends.", t.url, all)); err != nil {
 		return err
+	}
+	for _, s := range t.crowd {
+		streams.Go(func() { s.run(ctx) })
 	}
 	victim.stop()
 	if err := t.step(ctx, all-1, fmt.Sprintf("Stopping %s.", victim.name)); err != nil {
@@ -84,6 +77,7 @@ func (t *tour) run(ctx context.Context) error {
 		return err
 	}
 	fmt.Fprintf(t.Out, "Try it yourself:\n  %s\n", strings.Join(t.commands, "\n  "))
+	fmt.Fprintf(t.Out, "\nWatch live traffic in the console. This link signs you in:\n  %s/#token=%s\n\n", cmp.Or(t.console, t.client.URL), t.client.Token)
 	if !t.Once {
 		fmt.Fprintln(t.Out, "Press Ctrl-C to stop and clean up.")
 		<-ctx.Done()
@@ -141,34 +135,56 @@ func (t *tour) visit(ctx context.Context) (backend string, err error) {
 	return response.Header.Get("X-Backend"), nil
 }
 
-func (t *tour) awaitHealthy(ctx context.Context, healthy int) (api.ServiceStatus, error) {
+// await asks a condition again and again, until it holds or fails.
+func await(ctx context.Context, what string, condition func() (bool, error)) error {
 	poll := time.NewTicker(50 * time.Millisecond)
 	defer poll.Stop()
 	for {
-		status, err := t.status(ctx)
-		switch {
-		case err != nil || !status.Ready:
-		case !status.Frontends[0].Serving:
-			return api.ServiceStatus{}, fmt.Errorf("the balancer can't serve: %s", status.Frontends[0].Error)
-		case status.Services[0].Healthy == healthy:
-			return status.Services[0], nil
+		if holds, err := condition(); holds || err != nil {
+			return err
 		}
 		select {
 		case <-poll.C:
 		case <-ctx.Done():
-			return api.ServiceStatus{}, fmt.Errorf("waiting for %d healthy backends: %w", healthy, context.Cause(ctx))
+			return fmt.Errorf("waiting for %s: %w", what, context.Cause(ctx))
 		}
 	}
 }
 
-func (t *tour) status(ctx context.Context) (api.Status, error) {
-	url, err := datadir.ReadLine(t.dataDir.APIURL())
-	if err != nil {
-		return api.Status{}, err
+// connect waits for the balancer to start, and applies the configuration if there is one.
+func (t *tour) connect(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
+	defer cancel()
+	err := await(ctx, "the balancer to start", func() (bool, error) {
+		url, urlErr := datadir.ReadLine(t.dataDir.APIURL())
+		token, tokenErr := datadir.ReadLine(t.dataDir.AdminToken())
+		t.client = &api.Client{URL: url, Token: token, HTTP: t.operator}
+		return urlErr == nil && tokenErr == nil, nil
+	})
+	if err != nil || t.files == nil {
+		return err
 	}
-	token, err := datadir.ReadLine(t.dataDir.AdminToken())
-	if err != nil {
-		return api.Status{}, err
+	result, err := t.client.Apply(ctx, api.Apply{Files: t.files}, api.WriteOptions{})
+	if err == nil && result.NotServing != "" {
+		return fmt.Errorf("the balancer can't serve: %s", result.NotServing)
 	}
-	return (&api.Client{URL: url, Token: token, HTTP: t.operator}).Status(ctx)
+	return cmp.Or(context.Cause(ctx), err)
+}
+
+func (t *tour) awaitHealthy(ctx context.Context, healthy int) (service api.ServiceStatus, err error) {
+	err = await(ctx, fmt.Sprint(healthy, " healthy backends"), func() (bool, error) {
+		status, err := t.client.Status(ctx)
+		at := slices.IndexFunc(status.Services, func(s api.ServiceStatus) bool { return s.Name == t.service })
+		if ready := err == nil && status.Ready && at >= 0; !ready {
+			return false, nil
+		}
+		for _, frontend := range status.Frontends {
+			if !frontend.Serving {
+				return false, fmt.Errorf("the balancer can't serve: %s", frontend.Error)
+			}
+		}
+		service = status.Services[at]
+		return service.Healthy == healthy, nil
+	})
+	return service, err
 }

@@ -41,12 +41,6 @@ func showSession(c call) error {
 	return door.Reply(c.Call, session)
 }
 
-// showsPart is shows for a part of the plan.
-func (c call) showsPart(id plan.ID) bool {
-	key, err := resource.ParsePath(id.Path())
-	return err == nil && c.shows(key)
-}
-
 func (c call) queriedID() plan.ID { return plan.ID(c.Request.URL.Query().Get("id")) }
 
 func listBalancers(c call) error {
