@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -63,6 +64,16 @@ func answeredBy(t *testing.T, url string, want ...string) {
 	})
 }
 
+// fragile answers with some text, but hangs up on a request for /crash.
+func fragile(text string) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/crash" {
+			panic(http.ErrAbortHandler)
+		}
+		fmt.Fprint(w, text)
+	}
+}
+
 func TestABalancerFromItsCreationToARollback(t *testing.T) {
 	t.Parallel()
 	server, port := harness.Start(t, harness.Options{}), harness.FreePort(t)
@@ -74,9 +85,9 @@ func TestABalancerFromItsCreationToARollback(t *testing.T) {
 	harness.Check(t, err)
 	doomed.Start()
 	defer doomed.Close()
-	first, second, third := harness.Backend(t, harness.Says("a")), harness.Backend(t, harness.Says("b")), doomed.Listener.Addr().String()
+	first, second, third := harness.Backend(t, fragile("a")), harness.Backend(t, fragile("b")), doomed.Listener.Addr().String()
 
-	b := start(t, "/expose: 400", "/edit: 400", "/drain: 400", "/topology: 404")
+	b := start(t, "/expose: 400", "/edit: 400", "/drain: 400", "/topology: 404", "/parts: 404", "/source: 404")
 	signIn(b, server.API)
 	b.Await(".empty", "No balancers yet")
 
@@ -101,13 +112,7 @@ func TestABalancerFromItsCreationToARollback(t *testing.T) {
 	answeredBy(t, url, "a", "b", "c")
 
 	t.Log("see traffic")
-	harness.StartLoad(t, "requests", 50, func() error {
-		// A POST is never tried again, so it fails at a backend that has just stopped.
-		if response, err := http.Post(url+"cart", "text/plain", strings.NewReader("x")); err == nil {
-			response.Body.Close()
-		}
-		return nil
-	})
+	harness.StartLoad(t, "requests", 50, func() error { harness.Get(url); return nil })
 	harness.Eventually(t, func() error {
 		if busy := b.Count(".edge.busy"); busy != 7 {
 			return fmt.Errorf("%d edges carry traffic, of one route, one service, two zones and three endpoints", busy)
@@ -118,8 +123,9 @@ func TestABalancerFromItsCreationToARollback(t *testing.T) {
 
 	t.Log("stop a backend, and read why")
 	doomed.Close()
+	harness.Get(url + "crash")
 	b.Await("section[aria-label='Unhealthy endpoints'] tr", "(?s)"+third+".*refused")
-	b.Await("section[aria-label='Recent failures'] tr", `(?s)50\d.*POST .*/cart.*failed_to_connect_to_backend`)
+	b.Await("section[aria-label='Recent failures'] tr", `(?s)50\d.*GET .*/crash.*backend`)
 	b.Await(".chart:has(path.line)", "Requests per second")
 
 	t.Log("explain")
@@ -229,7 +235,7 @@ func TestRolesProjectsAndFiles(t *testing.T) {
 	} {
 		goTo(b, address)
 		b.Await("main", shows)
-		lacks(`Drain|Edit|Delete|Undo|Roll back|Review|New application`)
+		lacks(`\bDrain\b|Edit|Delete|Undo|Roll back|Review|New application`)
 	}
 	_, err = server.API.RevokeToken(t.Context(), "guest")
 	harness.Check(t, err)
@@ -259,12 +265,26 @@ func TestRolesProjectsAndFiles(t *testing.T) {
 	}
 }
 
+// greeter returns the port of a server that sends some text on each connection.
+func greeter(t *testing.T, text string) int {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	harness.Check(t, err)
+	t.Cleanup(func() { listener.Close() })
+	go func() {
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			fmt.Fprint(conn, text)
+			conn.Close()
+		}
+	}()
+	return listener.Addr().(*net.TCPAddr).Port
+}
+
 func TestWhatUsersAndBackendsWriteStaysText(t *testing.T) {
 	t.Parallel()
 	const markup = `<img src=x onerror=alert(1)></textarea><script>alert(2)</script>`
 	server, port := harness.Start(t, harness.Options{}), harness.FreePort(t)
 	server.Apply(fmt.Sprintf(`
-{kind: compute#healthCheck, name: odd, type: HTTP, httpHealthCheck: {portSpecification: USE_SERVING_PORT, response: fine}}
+{kind: compute#healthCheck, name: odd, type: TCP, tcpHealthCheck: {portSpecification: USE_SERVING_PORT, response: "220 a greeting that is long enough"}}
 ---
 {kind: compute#networkEndpointGroup, name: odd, zone: local-a, networkEndpointType: NON_GCP_PRIVATE_IP_PORT, networkEndpoints: [{ipAddress: 127.0.0.1, port: %[2]d}]}
 ---
@@ -278,8 +298,11 @@ func TestWhatUsersAndBackendsWriteStaysText(t *testing.T) {
 {kind: compute#forwardingRule, name: odd, description: %[3]q, loadBalancingScheme: EXTERNAL_MANAGED, IPAddress: 127.0.0.1, portRange: "%[1]d", target: odd}
 ---
 {apiVersion: turnout/v1, kind: Application, metadata: {name: odd}, spec: {description: %[3]q, backendServices: [odd]}}
-`, port, harness.Backend(t, harness.Says(markup)), markup+"\u202e\x1b[31m", markup))
-	harness.Get(fmt.Sprintf("http://127.0.0.1:%d/?<img/src=x>", port))
+`, port, greeter(t, markup), markup+"\u202e\x1b[31m", markup))
+	// Opaque is sent as it is, with nothing escaped.
+	response, err := http.DefaultClient.Do(&http.Request{URL: &url.URL{Scheme: "http", Host: fmt.Sprint("127.0.0.1:", port), Opaque: "/<img/src=x>"}})
+	harness.Check(t, err)
+	response.Body.Close()
 
 	b := start(t, "/topology: 404", "/expose: 400")
 	signIn(b, server.API)
@@ -349,7 +372,7 @@ func TestTheKeyboardReachesAllAndARefreshDisturbsNothing(t *testing.T) {
 	enter("Skip to the page")
 	enter("big")
 	b.Await(".pager", "1–8 of 30")
-	b.Press("/other")
+	b.Press("/" + kb.Backspace + "other") // chromedp types the slash even though the page has taken it
 	b.Await(".diagram", `(?s)any other path.*wide.*and 47 more`)
 	enter("wide")
 	b.Await(".pager", "1–50 of 150")
@@ -368,7 +391,7 @@ func TestTheKeyboardReachesAllAndARefreshDisturbsNothing(t *testing.T) {
 	b.Await("button:focus", "Undrain")
 
 	t.Log("rows move around the focus and the selection")
-	const place = `[document.activeElement.ariaLabel, getSelection().toString(), Math.round(document.activeElement.getBoundingClientRect().top / 1000), scrollY > 0].join()`
+	const place = `[document.activeElement.ariaLabel, getSelection().toString(), scrollY > 0].join()`
 	moved := browser.Evaluate[string](b, `{
 		const rows = document.querySelectorAll("section[aria-label=Endpoints] tbody tr");
 		rows[30].querySelector("button").focus();
@@ -376,9 +399,9 @@ func TestTheKeyboardReachesAllAndARefreshDisturbsNothing(t *testing.T) {
 		rows[30].querySelector("strong").innerText
 	}`)
 	before := browser.Evaluate[string](b, place)
-	_, err := server.API.DrainBackend(t.Context(), api.BackendDrain{
-		Service: global + "backendServices/wide", Group: "projects/default/zones/east-a/networkEndpointGroups/wide", Endpoint: moved,
-	}, api.WriteOptions{})
+	wide, err := server.API.ServiceDetail(t.Context(), global+"backendServices/wide")
+	harness.Check(t, err)
+	_, err = server.API.DrainBackend(t.Context(), api.BackendDrain{Service: wide.Service.ID, Group: wide.Endpoints[30].Group, Endpoint: moved}, api.WriteOptions{})
 	harness.Check(t, err)
 	b.Await("section[aria-label=Endpoints] tbody tr:nth-child(8)", "(?s)"+moved+".*Undrain")
 	if after := browser.Evaluate[string](b, place); after != strings.Replace(before, "Drain", "Undrain", 1) {

@@ -85,14 +85,16 @@ func (b *Browser) Fill(selector, text string) {
 	}`, selector, text)
 }
 
-// Display sets the window's size and the system's theme, "light" or "dark". It stills
-// animations, which are costly without a GPU.
+// Display sets the window's size and the system's theme, "light" or "dark". It gives the window
+// the focus, and stills animations, which are costly without a GPU.
 func (b *Browser) Display(width, height int64, theme string) {
 	b.t.Helper()
 	Run(b, chromedp.EmulateViewport(width, height))
 	_, err := chromedp.Call(b.tab, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{
 		{Name: "prefers-color-scheme", Value: theme}, {Name: "prefers-reduced-motion", Value: "reduce"},
 	}})
+	harness.Check(b.t, err)
+	_, err = chromedp.Call(b.tab, emulation.SetFocusEmulationEnabled, emulation.SetFocusEmulationEnabledParams{Enabled: true})
 	harness.Check(b.t, err)
 }
 

@@ -32,7 +32,8 @@ func newStudio(t *testing.T) studio {
 		t.Skip("set TURNOUT_SCREENSHOTS to a directory")
 	}
 	harness.Check(t, os.MkdirAll(dir, 0o755))
-	return studio{start(t, "/turnout/v1/: status of 4"), t, dir}
+	// Calls fail at the end, since the browser outlives the servers.
+	return studio{start(t, "/turnout/v1/: Failed to load"), t, dir}
 }
 
 // shoot takes the whole page in both themes, and in a narrow window.
@@ -97,7 +98,7 @@ func TestScreenshotForReadme(t *testing.T) {
 	s := newStudio(t)
 	_, link, _ := startDemo(t)
 	s.Open(link)
-	s.Display(1440, 1040, "light")
+	s.Display(1440, 1230, "light")
 	s.Click("web")
 	s.Await(".chip.bad", "")
 	time.Sleep(25 * time.Second)
@@ -151,7 +152,7 @@ func TestScreenshotsOf500Services(t *testing.T) {
 	signIn(s.Browser, server.API)
 	s.tour("many-", "big", "wide", "big")
 	goTo(s.Browser, "balancers/"+global+"forwardingRules/big")
-	s.Fill("[type=search]", "other")
+	s.Fill("[type=search]", "any other")
 	s.Await(".diagram .rate", "")
 	s.shoot("many-endpoints")
 }

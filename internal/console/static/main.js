@@ -101,8 +101,13 @@ async function tryToken(secret, lasting) {
 
 onRedraw(() => {
   document.title = [shown.page ? shown.page.title : "Sign in", "Turnout"].filter(Boolean).join(" · ");
-  if (session.role) render(root, [shell(visit, () => signOut("")), overlays()]);
-  else if (!shown.page || shown.failure || root.hasChildNodes()) render(root, [signIn(shown.failure?.message ?? refusal, tryToken)]);
+  const asking = Boolean(root.querySelector(".sign-in"));
+  if (session.role) {
+    render(root, [shell(visit, () => signOut("")), overlays()]);
+  } else if (asking || !shown.page || shown.failure) { // and not while a kept token is being tried
+    render(root, [signIn(shown.failure?.message ?? refusal, tryToken)]);
+    if (!asking) root.querySelector("input")?.focus();
+  }
 });
 
 addEventListener("hashchange", () => {

@@ -19,6 +19,8 @@ const SVG = "http://www.w3.org/2000/svg";
 const mountedIn = new WeakMap();
 let draw = () => {};
 let drawPending = false;
+/** @type {Range | undefined} what the user had selected when the drawing began */
+let selected;
 
 /**
  * Describes an element.
@@ -44,6 +46,7 @@ export function redraw() {
   drawPending = true;
   queueMicrotask(() => {
     drawPending = false;
+    selected = selection();
     draw();
   });
 }
@@ -125,11 +128,13 @@ function update(mounted, child) {
   if (child.tag !== "textarea") render(element, child.children);
 }
 
-/** @param {Node} node */
-function isSelected(node) {
-  const selection = getSelection();
-  return selection?.type === "Range" && selection.containsNode(node, true);
+function selection() {
+  const range = getSelection()?.rangeCount ? getSelection()?.getRangeAt(0) : undefined;
+  return range?.collapsed ? undefined : range;
 }
+
+/** @param {Node} node */
+const isSelected = (node) => selected?.intersectsNode(node) ?? false;
 
 /**
  * @param {Props[string]} handler
@@ -137,6 +142,8 @@ function isSelected(node) {
  */
 async function dispatch(handler, event) {
   if (typeof handler !== "function") return;
+  // Text that is held for its selection must not outlast the user's next question.
+  if (["click", "submit", "change"].includes(event.type) && selection()) getSelection()?.removeAllRanges();
   const outcome = handler(event);
   redraw();
   await outcome;

@@ -34,9 +34,9 @@
  * @typedef {Totals & {service: string, name: string}} EndpointTraffic
  * @typedef {Totals & {time: string, p50: number, p95: number, p99: number}} Point
  * @typedef {{stepSec: number, points: Point[]}} Series
+ * @typedef {{requestMethod?: string, requestUrl?: string, status?: number, remoteIp?: string}} LoggedRequest
  * @typedef {{entries: LogEntry[]}} Logs
- * @typedef {{timestamp: string, labels: {frontend?: string, service?: string},
- *   httpRequest?: {requestMethod?: string, requestUrl?: string, status?: number, remoteIp?: string},
+ * @typedef {{timestamp: string, labels: {frontend?: string, service?: string}, httpRequest?: LoggedRequest,
  *   jsonPayload: {statusDetails?: string, detail?: string, endpoint?: string, connection?: {clientIp: string, clientPort: number}}}} LogEntry
  *
  * @typedef {{name: string, why: string}} Miss

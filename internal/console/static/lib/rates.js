@@ -1,6 +1,6 @@
 // Turns a node's growing totals into rates.
 
-/** @import {Traffic} from "./messages.js" */
+/** @import {Route, Traffic} from "./messages.js" */
 /** @typedef {{count: number, errors: number}} Tally */
 
 /** A rate spans this many readings, which steadies it. */
@@ -30,6 +30,11 @@ export class Rates {
     for (const group of traffic.groups ?? []) tally(group, "group", group.service, group.group, group.zone);
     for (const endpoint of traffic.endpoints ?? []) tally(endpoint, "endpoint", endpoint.service, endpoint.name);
     this.#readings = [...this.#readings, { time: Date.parse(traffic.time), totals }].slice(-READINGS);
+  }
+
+  /** @param {Route} route the result counts all that it has taken */
+  taken({ matcher, rule }) {
+    return this.#readings.at(-1)?.totals.get(["route", matcher, rule].join("\n"))?.count ?? 0;
   }
 
   /**

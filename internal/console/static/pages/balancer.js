@@ -10,7 +10,7 @@ import { review } from "../parts/review.js";
 import { serviceTable } from "../parts/service-table.js";
 import { Listing, table } from "../parts/table.js";
 import { Tabs } from "../parts/tabs.js";
-import { TrafficWatch, fleetNote } from "../parts/traffic.js";
+import { TrafficWatch, fleetNote, meshNote } from "../parts/traffic.js";
 
 /** @import {Balancer, Part, Topology} from "../lib/messages.js" */
 /** @import {Page} from "../lib/page.js" */
@@ -26,11 +26,11 @@ export function balancerPage(id, query) {
     const { balancer } = topology;
     const unit = unitOf(balancer.kind);
     if (balancer.kind === "mesh") {
-      return [notice("info", "The mesh's clients carry this traffic themselves, so no node counts it."), diagram.view(topology, watch.rates), unhealthy(topology, troubles)];
+      return [meshNote(), diagram.view(topology, watch.rates), unhealthy(topology, troubles)];
     }
     return [
-      fleetNote(), watch.tiles(unit, watch.rates.of("frontend", id), balancer), diagram.view(topology, watch.rates), watch.charts(unit),
-      unhealthy(topology, troubles), balancer.kind !== "passthrough" && watch.failures(),
+      fleetNote(), watch.tiles(unit, watch.rates.of("frontend", id), balancer), diagram.view(topology, watch.rates), unhealthy(topology, troubles),
+      watch.charts(unit), balancer.kind !== "passthrough" && watch.failures(),
     ];
   }
 
@@ -75,7 +75,7 @@ function unhealthy({ balancer, services }, listing) {
   const rows = services.flatMap((service) => (service.groups ?? []).flatMap((group) => group.sample ?? [])
     .filter(({ state }) => state === "unhealthy" || state === "ejected").map((endpoint) => ({ service, endpoint })));
   const total = balancer.endpoints - balancer.healthy;
-  return rows.length > 0 && card("Unhealthy endpoints", h("small", null, total > rows.length ? `${whole(rows.length)} of ${whole(total)}; a service lists all of its own` : count(total, "endpoint")),
+  return rows.length > 0 && card("Unhealthy endpoints", h("small", null, total > rows.length ? `${whole(rows.length)} of ${whole(total)}. Open a service for the rest` : count(total, "endpoint")),
     table(listing.slice(rows), ({ service, endpoint }) => service.id + endpoint.name,
       ["Endpoint", ({ service, endpoint }) => stack(h("a.strong", { href: link("services", service.id, { filter: endpoint.name }) }, endpoint.name), endpoint.zone)],
       ["Service", ({ service }) => h("a", { href: link("services", service.id) }, nameOf(service.id))],

@@ -10,7 +10,7 @@ import { review } from "../parts/review.js";
 /** @import {Source} from "../lib/messages.js" */
 /** @import {Page} from "../lib/page.js" */
 
-const MOST_ROWS = 32;
+const MOST_ROWS = 26;
 
 /** @type {(path: string) => Page} */
 export function editPage(path) {
@@ -33,7 +33,7 @@ export function editPage(path) {
     return form((values) => save(source, values.all("text").join("")),
       textarea("text", {
         key: source.revision, class: "source", value: source.text, readonly: Boolean(source.readOnly), wrap: "off",
-        rows: Math.min(lines + 1, MOST_ROWS), "aria-label": "The resource as YAML",
+        rows: Math.min(lines, MOST_ROWS), "aria-label": "The resource as YAML",
       }),
       !source.readOnly && h("div.actions", null,
         submitButton("Review changes"), h("button.button", { type: "reset" }, "Discard"), h("span.spacer"), button("Delete", remove, { class: "danger" })));

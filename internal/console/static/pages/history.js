@@ -66,7 +66,7 @@ export function historyPage(query) {
         if (revision === chosen) opened = { revision, changes };
       }
       return () => [
-        header({ title: "History", about: "Every change, by whichever door it came." }),
+        header({ title: "History", about: "Every change to the configuration, whichever tool made it." }),
         commits.length > 0
           ? h("div.two-panes", null, list(commits), detail(commits))
           : h("div.card", null, empty("history", "No changes yet", "Each change shows here with its diff, and can be rolled back.")),

@@ -10,7 +10,7 @@ import { badge, card, header, linkButton, notice, stack } from "../parts/layout.
 import { readOnlyNotice, resourceTable } from "../parts/resources.js";
 import { Listing, table } from "../parts/table.js";
 import { Tabs } from "../parts/tabs.js";
-import { TrafficWatch, fleetNote, unitOfServices } from "../parts/traffic.js";
+import { TrafficWatch, fleetNote, meshNote, unitOfServices } from "../parts/traffic.js";
 
 /** @import {Endpoint, ServiceDetail} from "../lib/messages.js" */
 /** @import {Page} from "../lib/page.js" */
@@ -43,13 +43,13 @@ export function servicePage(id, query) {
           ],
         }),
         tabs.view(),
-        tabs.chosen !== "configuration" && [fleetNote(), watch.tiles(unit, watch.rates.of("service", id), service)],
+        tabs.chosen !== "configuration" && service.kind !== "mesh" && [fleetNote(), watch.tiles(unit, watch.rates.of("service", id), service)],
         tabs.chosen === "backends" && [
           mayEdit() && readOnlyNotice(detail.readOnly[id]),
           service.failedOver && notice("warn", "It has failed over: the backup groups take new flows."),
           groupTable(detail, watch.rates, groups), endpointTable(detail, watch.rates, endpoints),
         ],
-        tabs.chosen === "traffic" && [watch.charts(unit), service.kind === "proxy" && watch.failures()],
+        tabs.chosen === "traffic" && (service.kind === "mesh" ? meshNote() : [watch.charts(unit), service.kind === "proxy" && watch.failures()]),
         tabs.chosen === "configuration" && parts && resourceTable(parts, resources),
       ];
     },
@@ -77,9 +77,9 @@ function groupTable(detail, rates, listing) {
     table(listing.slice(service.groups), (group) => group.id + group.zone,
       ["Zone", (group) => stack(h("strong", null, group.zone ?? "any"), nameOf(group.id) + (group.backup ? " · backup" : ""))],
       ["Health", (group) => h("span.inline", null, badge(...groupVerdict(group)), h("small", null, ratio(group)))],
-      ["Capacity in use", (group) => (service.unit ? capacityBar(loadOf(service, group, rates), group.capacity) : h("small", null, "passthrough has no limit")), "wide"],
-      ["Load", (group) => service.unit && stack(figure(loadOf(service, group, rates)) + (group.capacity ? ` of ${figure(group.capacity)}` : ""), service.unit), "number"],
-      ["Traffic", (group) => perSecond(rates.of("group", service.id, group.id, group.zone)?.count), "number"],
+      service.kind !== "passthrough" && ["Capacity in use", (group) => capacityBar(loadOf(service, group, rates), group.capacity), "wide"],
+      service.kind !== "passthrough" && ["Load", (group) => stack(figure(loadOf(service, group, rates)) + (group.capacity ? ` of ${figure(group.capacity)}` : ""), service.unit), "number"],
+      service.kind === "proxy" && ["Traffic", (group) => perSecond(rates.of("group", service.id, group.id, group.zone)?.count), "number"],
       ["Action", (group) => drainButton(detail, { group: group.id, zone: group.zone, undo: Boolean(group.drained) }), "action"]),
     listing.footer(service.groups.length));
 }
@@ -90,14 +90,15 @@ function groupTable(detail, rates, listing) {
  * @param {Listing} listing
  */
 function endpointTable(detail, rates, listing) {
+  const counted = detail.service.kind === "proxy";
   const rate = (/** @type {Endpoint} */ endpoint) => rates.of("endpoint", detail.service.id, endpoint.name);
   return card("Endpoints", listing.search("Filter by address, zone or state"),
     detail.matches > 0 && table(detail.endpoints, (endpoint) => endpoint.name,
       ["Endpoint", ({ name, zone, workload, instance }) => stack(h("strong", null, name), [zone, workload ?? (instance && nameOf(instance))].filter(Boolean).join(" · "))],
       ["State", (endpoint) => stack(badge(...endpointVerdict(endpoint)), endpoint.since && h("time", { title: moment(endpoint.since) }, `for ${age(endpoint.since)}`))],
       ["Last probe", (endpoint) => stack(h("span.probe", { class: endpoint.state === "unhealthy" && "bad" }, lastProbe(endpoint)), endpoint.checked && `${age(endpoint.checked)} ago`), "wide"],
-      ["Traffic", (endpoint) => stack(perSecond(rate(endpoint)?.count), endpoint.open ? `${endpoint.open} open` : null), "number"],
-      ["Failed", (endpoint) => errorShare(rate(endpoint)), "number"],
+      counted && ["Traffic", (endpoint) => stack(perSecond(rate(endpoint)?.count), endpoint.open ? `${endpoint.open} open` : null), "number"],
+      counted && ["Failed", (endpoint) => errorShare(rate(endpoint)), "number"],
       ["Action", ({ name, group, state, restorable }) => (restorable || state !== "draining") && drainButton(detail, { group, endpoint: name, undo: Boolean(restorable) }), "action"]),
     detail.matches === 0 && !listing.filter ? h("p.nothing", null, "It has no endpoints on this node.") : listing.footer(detail.matches));
 }

@@ -9,6 +9,8 @@ import { Listing } from "./table.js";
 /** @import {Tone} from "./layout.js" */
 
 const MOST_LINES = 400;
+/** A longer list starts folded. */
+const MOST_OPEN = 8;
 
 /** @type {Record<string, Tone>} */
 const tones = { create: "good", update: "info", delete: "bad" };
@@ -21,14 +23,17 @@ const listings = new WeakMap();
 export function changeList(changes) {
   const listing = listings.get(changes) ?? new Listing(20);
   listings.set(changes, listing);
-  return h("div.changes", null, listing.slice(changes).map(change), listing.footer(changes.length));
+  return h("div.changes", null, listing.slice(changes).map((item) => change(item, changes.length <= MOST_OPEN)), listing.footer(changes.length));
 }
 
-/** @param {Change} item */
-function change({ action, path, diff }) {
+/**
+ * @param {Change} item
+ * @param {boolean} open
+ */
+function change({ action, path, diff }, open) {
   const { collection, name } = parseID(path);
   const lines = diff?.trimEnd().split("\n").slice(2) ?? []; // the first two name the resource
-  return h("details.change", { key: path, open: true },
+  return h("details.change", { key: path, open },
     h("summary", null, badge(tones[action] ?? "idle", action), h("strong", null, `${collection}/${name}`), h("small", null, placeOf(path))),
     lines.length > 0 && h("pre.diff", null,
       lines.slice(0, MOST_LINES).map((line) => h("div", { class: lineStyles[line.charAt(0)] }, line)),

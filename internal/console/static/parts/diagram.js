@@ -3,6 +3,7 @@
 import { h } from "../lib/dom.js";
 import { count, nameOf, perSecond, percent, whole } from "../lib/format.js";
 import { link } from "../lib/links.js";
+import { sum } from "../lib/rates.js";
 import { columns, layOut } from "./diagram-layout.js";
 import { balancerVerdict, capacityBar, endpointVerdict, groupVerdict, lastProbe, loadOf, ratio, verdictOf } from "./health.js";
 import { icon } from "./icons.js";
@@ -26,16 +27,21 @@ export class Diagram {
   #listing = new Listing(ROUTES_PER_PAGE);
   /** @type {Map<string, boolean>} the services that the user has opened or folded */
   #opened = new Map();
+  /** @type {Map<string, number> | undefined} what each route had taken when the page was opened, so that the order holds still */
+  #taken;
 
   /**
    * @param {Topology} topology
    * @param {Rates} rates
    */
   view(topology, rates) {
-    const matches = this.#listing.matching(topology.routes, (route) =>
+    const many = topology.routes.length > ROUTES_PER_PAGE;
+    const taken = (this.#taken ??= new Map(topology.routes.map((route) => [routeKey(route), rates.taken(route)])));
+    const weight = (/** @type {Route} */ route) => (many && taken.get(routeKey(route))) || 0;
+    const matches = this.#listing.matching(topology.routes.toSorted((a, b) => weight(b) - weight(a)), (route) =>
       [route.match, route.hosts, route.redirect, route.targets?.map((target) => nameOf(target.service))].join(" "));
-    const search = (topology.routes.length > ROUTES_PER_PAGE || this.#listing.filter) && this.#listing.search("Find a host, path or service");
-    return card("Traffic flow", search || null,
+    const search = (many || this.#listing.filter !== "") && [h("small", null, "Busiest routes first"), this.#listing.search("Find a host, path or service")];
+    return card("Traffic flow", topology.balancer.kind === "passthrough" ? h("small", null, "Packets are counted as far as the service") : search,
       matches.length > 0 && this.#picture(topology, this.#listing.slice(matches), rates), this.#listing.footer(matches.length));
   }
 
@@ -164,16 +170,18 @@ function groupBoxes(service, { y, group, endpoints, more }, rates) {
  * @returns {Edge[]}
  */
 function serviceEdges({ y, service, groups }, rates) {
-  return groups.flatMap((placed) => [
-    {
-      key: `${service.id} ${placed.group.id} ${placed.group.zone}`, from: [columns.service, y], to: [columns.zone, placed.y],
-      rate: rates.of("group", service.id, placed.group.id, placed.group.zone), off: placed.group.drained || placed.group.healthy === 0,
-    },
-    ...placed.endpoints.map(/** @returns {Edge} */ ({ y, endpoint }) => ({
-      key: `${service.id} ${endpoint.name}`, from: [columns.zone, placed.y], to: [columns.endpoint, y],
+  return groups.flatMap(({ y: groupY, group, endpoints, more }) => {
+    const [key, rate] = [`${service.id} ${group.id} ${group.zone}`, rates.of("group", service.id, group.id, group.zone)];
+    const edges = endpoints.map(/** @returns {Edge} */ ({ y, endpoint }) => ({
+      key: `${service.id} ${endpoint.name}`, from: [columns.zone, groupY], to: [columns.endpoint, y],
       rate: rates.of("endpoint", service.id, endpoint.name), off: endpoint.state !== "healthy",
-    })),
-  ]);
+    }));
+    if (more) {
+      const rest = (rate?.count ?? 0) - (sum(edges.map((edge) => edge.rate))?.count ?? 0);
+      edges.push({ key: `${key} more`, from: [columns.zone, groupY], to: [columns.endpoint, more.y], rate: { count: rest > 0.005 ? rest : 0, errors: 0 } });
+    }
+    return [{ key, from: [columns.service, y], to: [columns.zone, groupY], rate, off: group.drained || group.healthy === 0 }, ...edges];
+  });
 }
 
 /**

@@ -11,6 +11,9 @@ import { table } from "./table.js";
 /** @import {Child, Children} from "../lib/dom.js" */
 /** @import {ExplainedEndpoint, ExplainedRoute, ExplainedTarget, Explanation, Miss} from "../lib/messages.js" */
 
+/** A longer list of misses starts folded. */
+const MOST_OPEN = 5;
+
 /** @param {string} outcome */
 const succeeds = (outcome) => ["forwarded", "redirected", "answered"].includes(outcome);
 
@@ -51,13 +54,13 @@ const why = (text) => text && h("p.muted", null, capitalized(text));
  * @param {number} [more]
  */
 function misses(heading, items, more) {
-  return items && h("div.misses", null, h("small", null, heading),
-    h("ul", null, items.map((miss) => h("li", null, h("strong", null, miss.name), " ", miss.why)), more ? h("li", null, `and ${whole(more)} more`) : null));
+  return items && h("details.misses", { open: items.length <= MOST_OPEN }, h("summary", null, h("small", null, `${heading} (${whole(items.length + (more ?? 0))})`)),
+    h("ul", null, items.map((miss) => h("li", null, h("strong", null, miss.name), ": ", miss.why)), more ? h("li", null, `and ${whole(more)} more`) : null));
 }
 
 /** @param {ExplainedRoute} route */
 function routeStep({ host, matcher, rule, why: reason, skipped, moreSkipped, rewritten }) {
-  const title = matcher ? `${host ?? ""} › ${matcher} › ${rule ?? "default"}` : "The URL map's default";
+  const title = matcher ? `Host ${host}, matcher ${matcher}, ${rule ? `rule ${rule}` : "its default"}` : "The URL map's default";
   return step("good", "Route", title, why(reason), why(rewritten && `the backend is asked for ${rewritten}`), misses("Passed over", skipped, moreSkipped));
 }
 
@@ -75,7 +78,7 @@ function targetSteps(target) {
       groups && table(groups, (group) => group.id + group.zone,
         ["Zone", (group) => stack(group.zone ?? "any", nameOf(group.id))],
         ["Healthy", ratio],
-        ["Capacity in use", (group) => unit && capacityBar(group.fullness === null ? undefined : group.load, group.capacity), "wide"],
+        Boolean(unit) && ["Capacity in use", (group) => capacityBar(group.fullness === null ? undefined : group.load, group.capacity), "wide"],
         ["Share", (group) => percent(group.share), "number"]),
       reached && h("div.misses", null, h("small", null, endpoint ? "Endpoint" : "One of these endpoints"),
         h("div.chips", null, reached.map(chip), moreCandidates ? h("small", null, `and ${whole(moreCandidates)} more`) : null)),

@@ -2,6 +2,7 @@
 
 import { Failure, asFailure } from "../lib/api.js";
 import { h, redraw } from "../lib/dom.js";
+import { here } from "../lib/links.js";
 import { refresh } from "../lib/page.js";
 import { changeList } from "./changes.js";
 import { button, notice } from "./layout.js";
@@ -53,11 +54,12 @@ export function ask(question, possible, act, body) {
   async function agree() {
     if (busy) return;
     busy = true;
+    const address = here();
     failure = await act().then(() => undefined, asFailure);
     busy = false;
     if (failure) return;
     closeDialog();
-    await refresh();
+    if (here().id === address.id && here().section === address.section) await refresh(); // or another page is about to open
   }
 
   openDialog(() => [

@@ -50,7 +50,7 @@ function account(signOut) {
 function content() {
   const { view, failure } = shown;
   if (failure?.status === 404) {
-    return empty("explain", "Not found", [failure.message, " It may have been deleted, or be in a project that this token doesn't see."],
+    return empty("explain", "Not found", [failure.message.replace(/\.?$/, "."), " It may have been deleted, or be in a project that this token doesn't see."],
       linkButton("All balancers", link("balancers")), linkButton("History", link("history")));
   }
   if (!view) {

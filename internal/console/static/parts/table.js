@@ -11,12 +11,13 @@ import { button } from "./layout.js";
  * @template Row
  * @param {Row[]} rows
  * @param {(row: Row) => string} key
- * @param {[heading: string, cell: (row: Row) => Child, style?: "number" | "wide" | "action"][]} columns
+ * @param {([heading: string, cell: (row: Row) => Child, style?: "number" | "wide" | "action"] | false)[]} possible the columns
  */
-export function table(rows, key, ...columns) {
+export function table(rows, key, ...possible) {
+  const columns = possible.filter((column) => column !== false);
   return h("div.scroller", null, h("table", null,
     h("thead", null, h("tr", null, columns.map(([heading, , style]) => h("th", { scope: "col", class: style }, h("span", null, heading))))),
-    h("tbody", null, rows.map((row) => h("tr", { key: key(row) }, columns.map(([, cell, style]) => h("td", { class: style }, cell(row))))))));
+    h("tbody", null, rows.map((row) => h("tr", { key: key(row) }, columns.map(([heading, cell, style]) => h("td", { class: style, "data-heading": heading }, cell(row))))))));
 }
 
 /** The user's place in a list. */

@@ -19,6 +19,8 @@ const MOST_FAILURES = 50;
 export const fleetNote = () => session.nodes > 1 &&
   notice("info", "Traffic is that of the node ", h("strong", null, session.node), `, one of ${session.nodes}. Prometheus can add up the whole fleet's.`);
 
+export const meshNote = () => notice("info", "The mesh's clients carry this traffic themselves, so no node counts it.");
+
 /** @param {Service[]} services the result is what their traffic is counted in */
 export function unitOfServices(services) {
   if (services.every((service) => service.kind === "passthrough")) return "packets";
