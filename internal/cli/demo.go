@@ -10,6 +10,7 @@ import (
 
 func demoCommand() *cobra.Command {
 	var passthrough, once bool
+	var port uint16
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Start sample backends and a balancer, and watch traffic move, here and in the console",
@@ -19,7 +20,7 @@ func demoCommand() *cobra.Command {
 			if passthrough {
 				run = demo.Passthrough
 			}
-			err := run(cmd.Context(), demo.Options{Out: cmd.OutOrStdout(), Once: once})
+			err := run(cmd.Context(), demo.Options{Out: cmd.OutOrStdout(), Once: once, Port: port})
 			if interrupted := cmd.Context().Err(); interrupted != nil && errors.Is(err, interrupted) {
 				return nil
 			}
@@ -28,5 +29,7 @@ func demoCommand() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&passthrough, "passthrough", false, "show eBPF passthrough in network namespaces; needs root")
 	cmd.Flags().BoolVar(&once, "once", false, "exit after the tour, rather than at Ctrl-C")
+	cmd.Flags().Uint16Var(&port, "port", 0, "the HTTP balancer's `port` (default: 8080 if that is free)")
+	cmd.MarkFlagsMutuallyExclusive("passthrough", "port")
 	return cmd
 }

@@ -22,7 +22,7 @@ func HTTP(ctx context.Context, options Options) error {
 	}
 	defer os.RemoveAll(dir) //nolint:errcheck // the system clears its temporary files too
 
-	var s shop
+	s := shop{WebPort: int(options.Port)}
 	defer s.close()
 	if err := s.open(); err != nil {
 		return err
@@ -69,7 +69,7 @@ func startOnLoopback(name string, how behaviour) (*backend, int, error) {
 	return b, address.Port, err
 }
 
-// freePort prefers the port that people expect.
+// freePort prefers one that people expect, or none for 0.
 func freePort(preferred int) (int, error) {
 	listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", preferred))
 	if err != nil {

@@ -46,9 +46,12 @@ func (s *shop) open() (err error) {
 		return err
 	}
 	s.API.backends[3].ails.Store(true)
-	if s.WebPort, err = freePort(8080); err == nil {
-		s.OrdersPort, err = freePort(9090)
+	if s.WebPort == 0 {
+		if s.WebPort, err = freePort(8080); err != nil {
+			return err
+		}
 	}
+	s.OrdersPort, err = freePort(0)
 	return err
 }
 

@@ -23,6 +23,8 @@ type Options struct {
 	Out io.Writer
 	// Once ends the demo after its tour. Otherwise it serves until ctx ends.
 	Once bool
+	// Port is the HTTP balancer's, or 0 for a free one.
+	Port uint16
 }
 
 const (

@@ -1,6 +1,7 @@
 package browser_test
 
 import (
+	"fmt"
 	"net/http"
 	"os/exec"
 	"regexp"
@@ -13,19 +14,19 @@ import (
 )
 
 // startDemo returns the link that the demo prints, and a client with that link's token.
-func startDemo(t *testing.T, args ...string) (*harness.Process, string, *api.Client) {
+func startDemo(t *testing.T, args ...string) (string, *api.Client) {
 	cmd := exec.Command(harness.Binary(t), append([]string{"demo"}, args...)...)
 	cmd.Env = append(cmd.Environ(), "TMPDIR="+t.TempDir())
 	demo := harness.Launch(t, cmd, (*exec.Cmd).Start).WaitForLog("Press Ctrl-C")
 	t.Cleanup(func() { demo.Terminate(); demo.Ends(0) })
 	link := regexp.MustCompile(`http://\S+#token=\S+`).FindString(demo.Log())
 	url, token, _ := strings.Cut(link, "/#token=")
-	return demo, link, &api.Client{URL: url, Token: token, HTTP: http.DefaultClient}
+	return link, &api.Client{URL: url, Token: token, HTTP: http.DefaultClient}
 }
 
 func TestTheDemosLinkShowsLiveTrafficInThreeZones(t *testing.T) {
 	t.Parallel()
-	_, link, client := startDemo(t)
+	link, client := startDemo(t, "--port", fmt.Sprint(harness.FreePort(t)))
 	b := start(t)
 	b.Open(link)
 	b.Click("web")
@@ -38,7 +39,7 @@ func TestTheDemosLinkShowsLiveTrafficInThreeZones(t *testing.T) {
 
 	b.Click("Applications")
 	b.Click("shop")
-	b.Await("section[aria-label=Services]", `(?s)web.*[1-9][\d.]*/s.*api.*api-canary.*orders`)
+	b.Await("section[aria-label=Services]", `(?s)api-canary.*orders.*web.*[1-9][\d.]*/s`)
 
 	b.Click("web")
 	b.Click("Drain web in east-b")

@@ -93,12 +93,12 @@ func (s studio) tour(prefix, balancer, service, application string) {
 	s.shoot(prefix + "what-if")
 }
 
-// TestScreenshotForReadme waits until the charts have a past, and the demo's ailing endpoint fails.
-func TestScreenshotForReadme(t *testing.T) {
+// The first picture is the README's. It waits until the charts have a past, and the demo's ailing endpoint fails.
+func TestScreenshotsOfTheDemo(t *testing.T) {
 	s := newStudio(t)
-	_, link, _ := startDemo(t)
+	link, _ := startDemo(t)
 	s.Open(link)
-	s.Display(1440, 1230, "light")
+	s.Display(1440, 1212, "light")
 	s.Click("web")
 	s.Await(".chip.bad", "")
 	time.Sleep(25 * time.Second)
@@ -127,7 +127,7 @@ func TestScreenshotsOfNothing(t *testing.T) {
 func TestScreenshotsOfPassthrough(t *testing.T) {
 	s := newStudio(t)
 	need.Root(t)
-	_, link, _ := startDemo(t, "--passthrough")
+	link, _ := startDemo(t, "--passthrough")
 	s.Open(link)
 	s.visit("passthrough-balancer", "balancers/projects/default/regions/local/forwardingRules/app")
 	s.visit("passthrough-service", "services/projects/default/regions/local/backendServices/app")
@@ -167,7 +167,7 @@ func manyServices(t *testing.T, port, services, endpoints int) string {
 		for _, zone := range []string{"east-a", "east-b", "west-a"} {
 			var members strings.Builder
 			for range size {
-				at := 0
+				var at int
 				if down--; down >= 0 {
 					at = harness.FreePort(t)
 				} else {

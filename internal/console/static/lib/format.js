@@ -1,5 +1,6 @@
 // Numbers, times and paths in words.
 
+const collator = new Intl.Collator("en", { numeric: true });
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 
 /** @param {number | undefined} value is undefined until it is known */
@@ -68,6 +69,9 @@ export function parseID(id) {
 
 /** @param {string} id */
 export const nameOf = (id) => parseID(id).name;
+
+/** @type {(a: {id: string}, b: {id: string}) => number} */
+export const byName = (a, b) => collator.compare(nameOf(a.id), nameOf(b.id));
 
 /** @param {string} id */
 export function placeOf(id) {

@@ -1,6 +1,6 @@
 import { Failure, get, post } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { count, nameOf, parseID, perSecond, placeOf } from "../lib/format.js";
+import { byName, count, nameOf, parseID, perSecond, placeOf } from "../lib/format.js";
 import { go, link } from "../lib/links.js";
 import { Rates, sum } from "../lib/rates.js";
 import { isOperator, seesAll } from "../lib/session.js";
@@ -116,7 +116,7 @@ export function newApplicationPage() {
     title: "New application",
     async load() {
       // A Kubernetes Service has no backend service of its own to name.
-      const paths = [...new Set((await get("services")).map(({ id }) => parseID(id).path))]
+      const paths = [...new Set((await get("services")).sort(byName).map(({ id }) => parseID(id).path))]
         .filter((path) => ["backendServices", "targetPools", "gdcBackendServices"].includes(parseID(path).collection));
       return () => [
         header({ title: "New application", back, about: "It only groups services for watching, and changes no traffic." }),

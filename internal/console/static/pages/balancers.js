@@ -1,6 +1,6 @@
 import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { capitalized, count, figure, nameOf, perSecond, placeOf, unitOf, whole } from "../lib/format.js";
+import { byName, capitalized, count, figure, nameOf, perSecond, placeOf, unitOf, whole } from "../lib/format.js";
 import { link, remember } from "../lib/links.js";
 import { Rates, sum } from "../lib/rates.js";
 import { mayEdit } from "../lib/session.js";
@@ -55,7 +55,7 @@ export function balancersPage(query) {
     async load() {
       const [balancers, traffic] = await Promise.all([get("balancers"), get("traffic")]);
       rates.add(traffic);
-      balancers.sort((a, b) => nameOf(a.id).localeCompare(nameOf(b.id), "en", { numeric: true }));
+      balancers.sort(byName);
       return () => [
         header({ title: "Balancers", about: "Each forwarding rule, and how it is doing.", actions: balancers.length > 0 && createButton() }),
         balancers.length > 0 ? [fleetNote(), summary(balancers), list(balancers)] : h("div.card", null, empty("balancers", "No balancers yet",

@@ -1,6 +1,6 @@
 import { Failure, asFailure, get, post } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { figure, nameOf, percent, placeOf } from "../lib/format.js";
+import { byName, figure, nameOf, percent, placeOf } from "../lib/format.js";
 import { link, remember } from "../lib/links.js";
 import { refresh } from "../lib/page.js";
 import { field, form, input, select, submitButton } from "../parts/forms.js";
@@ -46,7 +46,7 @@ export function whatIfPage(query) {
   return {
     title: "What if",
     async load() {
-      const all = (services ??= (await get("services")).filter(({ unit }) => unit));
+      const all = (services ??= (await get("services")).filter(({ unit }) => unit).sort(byName));
       const id = (all.find((other) => other.id === chosen) ?? all[0])?.id;
       if (id && service?.id !== id) service = (await get("service", { id })).service;
       return () => [

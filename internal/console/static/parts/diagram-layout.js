@@ -22,6 +22,8 @@ export const columns = {
 const BOX = 62;
 const LINE = 27;
 const BETWEEN_SERVICES = 8;
+/** This keeps the rule on the first screen of a tall diagram. */
+const LOWEST_RULE = 300;
 const MOST_GROUPS = 8;
 
 /** @param {{y: number}[]} boxes */
@@ -65,5 +67,5 @@ export function layOut(routes, services, isOpen) {
     above = Math.min(Math.max(above + BOX, targets.length ? middle(targets) : 0), height - (routes.length - i - 0.5) * BOX);
     return { y: above, route };
   });
-  return { height, rule: middle(routeBoxes), routes: routeBoxes, services: serviceBoxes };
+  return { height, rule: Math.min(middle(routeBoxes), LOWEST_RULE), routes: routeBoxes, services: serviceBoxes };
 }
