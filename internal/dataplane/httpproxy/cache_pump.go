@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"time"
 
 	"turnout/internal/byterange"
 	"turnout/internal/cache"
+	"turnout/internal/netio"
 )
 
 // pumping is a response's body on its way into a blob.
@@ -71,9 +73,23 @@ var errPanicked = errors.New("the fill stopped on an internal error")
 // pump runs to the end, unless it is given one.
 func (f *fill) pump(p *pumping, end error) {
 	defer func() { f.finish(p, cmp.Or(end, errPanicked)) }()
+	if end == nil && p.size == unknownSize {
+		defer time.AfterFunc(streamPatience, f.dismiss).Stop()
+	}
 	for end == nil {
 		end = p.step(f)
 	}
+}
+
+// streamPatience is how long others wait for a body of unknown size, which may be a stream without an end.
+const streamPatience = 5 * time.Second
+
+// dismiss sends those who wait to the origin.
+func (f *fill) dismiss() {
+	if f.flight.Load().IsAwaited() {
+		f.store.NotePass(f.key, f.old, netio.Now())
+	}
+	f.land(false)
 }
 
 // step moves one piece, and returns the blob's end if that has come.
@@ -108,8 +124,15 @@ func (f *fill) finish(p *pumping, end error) {
 	whole := errors.Is(end, cache.ErrWhole)
 	if failed, ok := errors.AsType[fillFailure](end); ok {
 		f.report(failed.failure)
-	} else if whole && p.then != nil {
-		p.then()
+	} else if p.then != nil {
+		if whole {
+			f.trailers.CopyFrom(f.source.trailers())
+		}
+		if whole && len(f.trailers.Fields()) == 0 {
+			p.then()
+		} else {
+			f.store.NotePass(f.key, f.old, netio.Now())
+		}
 	}
 	f.land(false)
 	if errors.Is(end, errHandedOver) && f.hasReader {
@@ -161,7 +184,12 @@ func (f *fill) fetchPart(o *cache.Object, part byterange.Span) *failure {
 		return fail
 	case reply.status >= http.StatusInternalServerError:
 		return &failure{cacheFailed, fmt.Errorf("the origin answered %d to the request for a range", reply.status)}
+	case !o.MayShare(f.policy, reply.header):
+		return lost
 	case !o.IsPart(reply.status, reply.header, part) || int64(reply.length) != part.Len():
+		if reply.status < http.StatusMultipleChoices && o.IsSameVersion(reply.header) {
+			f.store.NoteNoRanges(f.key, o, netio.Now())
+		}
 		return lost
 	}
 	f.source = reply.body
