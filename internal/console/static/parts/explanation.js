@@ -13,6 +13,7 @@ import { table } from "./table.js";
 
 /** A longer list of misses starts folded. */
 const MOST_OPEN = 5;
+const MOST_ENDPOINTS = 12;
 
 /** @param {string} outcome */
 const succeeds = (outcome) => ["forwarded", "redirected", "answered"].includes(outcome);
@@ -68,7 +69,8 @@ function routeStep({ host, matcher, rule, why: reason, skipped, moreSkipped, rew
 function targetSteps(target) {
   const { id, name, bucket, share, checks, groups, unit, endpoint, candidates, excluded, moreCandidates } = target;
   const chip = (/** @type {ExplainedEndpoint} */ one) => h("span.chip.good", { title: one.zone }, h("i.dot"), one.name);
-  const reached = endpoint ? [endpoint] : candidates;
+  const reached = endpoint ? [endpoint] : candidates?.slice(0, MOST_ENDPOINTS);
+  const more = endpoint ? 0 : (moreCandidates ?? 0) + Math.max(0, (candidates?.length ?? 0) - MOST_ENDPOINTS);
   return [
     checks?.map((check) => step(check.result === "pass" ? "good" : check.result === "stop" && !check.preview ? "bad" : "info",
       `${capitalized(check.name)} of ${name}${check.preview ? ", in preview" : ""}`, capitalized(check.why))),
@@ -81,7 +83,7 @@ function targetSteps(target) {
         Boolean(unit) && ["Capacity in use", (group) => capacityBar(group.fullness === null ? undefined : group.load, group.capacity), "wide"],
         ["Share", (group) => percent(group.share), "number"]),
       reached && h("div.misses", null, h("small", null, endpoint ? "Endpoint" : "One of these endpoints"),
-        h("div.chips", null, reached.map(chip), moreCandidates ? h("small", null, `and ${whole(moreCandidates)} more`) : null)),
+        h("div.chips", null, reached.map(chip), more > 0 && h("small", null, `and ${whole(more)} more`))),
       misses("Left out", excluded?.map((one) => ({ name: one.name, why: one.why ?? "" })), target.moreExcluded)),
   ];
 }
