@@ -32,7 +32,7 @@ type LogQuery struct {
 	After string
 }
 
-// The Limit of a query that gives none, and the highest.
+// DefaultLogEntries is the Limit of a query that gives none, and MostLogEntries the highest.
 const DefaultLogEntries, MostLogEntries = 100, 10_000
 
 // ParseLogQuery reads what Client.Logs sends.

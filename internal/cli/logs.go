@@ -52,7 +52,7 @@ one line in Google's shape.`,
 		for first := true; first || follow; first = false {
 			logs, err := client.Logs(cmd.Context(), query)
 			if cmd.Context().Err() != nil {
-				return nil
+				return nil //nolint:nilerr // an interrupt is how following ends
 			} else if err != nil {
 				return err
 			}

@@ -13,7 +13,7 @@ func (r *Resource) Public(link func(path string) string) *Resource {
 	public.walk(func(at site) {
 		if at.rule.secret {
 			at.message.Clear(at.field)
-		} else if at.rule.targets != nil {
+		} else if at.rule.targets != nil && r.Key.Kind.HasProject() { // or no project goes without saying
 			at.values(func(_ string, value protoreflect.Value) protoreflect.Value {
 				return protoreflect.ValueOfString(link(value.String()))
 			})

@@ -30,7 +30,7 @@ export function balancerPage(id, query) {
     }
     return [
       fleetNote(), watch.tiles(unit, watch.rates.of("frontend", id), balancer), diagram.view(topology, watch.rates), unhealthy(topology, troubles),
-      watch.charts(unit), balancer.kind !== "passthrough" && watch.failures(),
+      watch.charts(unit), watch.failures(),
     ];
   }
 

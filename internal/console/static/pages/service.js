@@ -79,7 +79,7 @@ function groupTable(detail, rates, listing) {
       ["Health", (group) => h("span.inline", null, badge(...groupVerdict(group)), h("small", null, ratio(group)))],
       service.kind !== "passthrough" && ["Capacity in use", (group) => capacityBar(loadOf(service, group, rates), group.capacity), "wide"],
       service.kind !== "passthrough" && ["Load", (group) => stack(figure(loadOf(service, group, rates)) + (group.capacity ? ` of ${figure(group.capacity)}` : ""), service.unit), "number"],
-      service.kind === "proxy" && ["Traffic", (group) => perSecond(rates.of("group", service.id, group.id, group.zone)?.count), "number"],
+      service.kind !== "mesh" && ["Traffic", (group) => perSecond(rates.of("group", service.id, group.id, group.zone)?.count), "number"],
       ["Action", (group) => drainButton(detail, { group: group.id, zone: group.zone, undo: Boolean(group.drained) }), "action"]),
     listing.footer(service.groups.length));
 }

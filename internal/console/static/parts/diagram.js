@@ -41,7 +41,7 @@ export class Diagram {
     const matches = this.#listing.matching(topology.routes.toSorted((a, b) => weight(b) - weight(a)), (route) =>
       [route.match, route.hosts, route.redirect, route.targets?.map((target) => nameOf(target.service))].join(" "));
     const search = (many || this.#listing.filter !== "") && [h("small", null, "Busiest routes first"), this.#listing.search("Find a host, path or service")];
-    return card("Traffic flow", topology.balancer.kind === "passthrough" ? h("small", null, "Packets are counted as far as the service") : search,
+    return card("Traffic flow", search,
       matches.length > 0 && this.#picture(topology, this.#listing.slice(matches), rates), this.#listing.footer(matches.length));
   }
 
