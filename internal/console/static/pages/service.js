@@ -90,7 +90,7 @@ function groupTable(detail, rates, listing) {
  * @param {Listing} listing
  */
 function endpointTable(detail, rates, listing) {
-  const counted = detail.service.kind === "proxy";
+  const counted = detail.service.kind !== "mesh";
   const rate = (/** @type {Endpoint} */ endpoint) => rates.of("endpoint", detail.service.id, endpoint.name);
   return card("Endpoints", listing.search("Filter by address, zone or state"),
     detail.matches > 0 && table(detail.endpoints, (endpoint) => endpoint.name,
