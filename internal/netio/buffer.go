@@ -80,6 +80,8 @@ func (r *Reader) Release() {
 // between the first part and Flush.
 type Writer struct {
 	Conn Conn
+	// Last says that CloseSend will follow Finish at once.
+	Last bool
 	lent *Buffer
 }
 
@@ -113,6 +115,19 @@ func (w *Writer) Flush(deadline Time) error {
 	err := w.Conn.Send(w.lent.Data, deadline)
 	w.Discard()
 	return err
+}
+
+// corker is a Conn that can keep its last bytes for the packet that ends the stream.
+type corker interface{ cork() }
+
+// Finish is the Flush at the end of a message.
+func (w *Writer) Finish(deadline Time) error {
+	if w.Last {
+		if c, can := beneath(w.Conn).(corker); can {
+			c.cork()
+		}
+	}
+	return w.Flush(deadline)
 }
 
 // Discard drops what is pending and gives the buffer back.

@@ -1,7 +1,6 @@
 package netio
 
 import (
-	"encoding/binary"
 	"net/netip"
 	"unsafe"
 
@@ -10,17 +9,16 @@ import (
 
 // originalDestination asks connection tracking what a socket's peer had dialled.
 func originalDestination(fd uintptr, local netip.AddrPort) netip.AddrPort {
-	// The option has one number in both families. It gives a sockaddr_in or a sockaddr_in6.
-	level, from, to := unix.SOL_IP, 4, 8
+	// The option has one number in both families.
+	level := unix.SOL_IP
 	if local.Addr().Is6() {
-		level, from, to = unix.SOL_IPV6, 8, 24
+		level = unix.SOL_IPV6
 	}
-	var sockaddr [unix.SizeofSockaddrInet6]byte
+	var sockaddr rawSockaddr
 	size := uint32(len(sockaddr))
 	if _, _, errno := unix.Syscall6(unix.SYS_GETSOCKOPT, fd, uintptr(level), unix.SO_ORIGINAL_DST,
 		uintptr(unsafe.Pointer(&sockaddr)), uintptr(unsafe.Pointer(&size)), 0); errno != 0 {
 		return local // nothing tracks the connection, so nothing has redirected it
 	}
-	address, _ := netip.AddrFromSlice(sockaddr[from:to])
-	return netip.AddrPortFrom(address, binary.BigEndian.Uint16(sockaddr[2:]))
+	return sockaddr.addrPort()
 }

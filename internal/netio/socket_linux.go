@@ -26,6 +26,7 @@ type socket struct {
 	interrupted atomic.Bool
 	broken      atomic.Bool
 	onReset     atomic.Pointer[func()]
+	corked      bool // the sender's
 	lost        lostError
 	in, out     errand
 	inbox       *Buffer // that in fills
@@ -152,7 +153,12 @@ func (s *socket) send(data []byte, deadline Time) error {
 	return nil
 }
 
+func (s *socket) cork() { s.corked = true }
+
 func (s *socket) trySend(data []byte) (int, unix.Errno) {
+	if s.corked {
+		return transfer(unix.SYS_SENDTO, s.fd, data, unix.MSG_NOSIGNAL|unix.MSG_MORE)
+	}
 	// One that waits for room could take the news of it for the batch's wake-up.
 	if own := s.poller.batch; own != nil && !s.blocked.Load() && (own.sendFor(s, data) || s.poller.transport.latest.Load().sendFor(s, data)) {
 		return s.out.await(&s.sender)
@@ -241,7 +247,9 @@ func (s *socket) Break() {
 	s.sender.wake()
 }
 
-func (s *socket) CloseSend() { _ = unix.Shutdown(s.fd, unix.SHUT_WR) }
+func (s *socket) CloseSend() {
+	_, _, _ = unix.RawSyscall(unix.SYS_SHUTDOWN, uintptr(s.fd), unix.SHUT_WR, 0)
+}
 
 func (s *socket) Close() {
 	if s.fd < 0 {
@@ -250,7 +258,7 @@ func (s *socket) Close() {
 	s.poller.forget(s)
 	s.receiver.stop()
 	s.sender.stop()
-	_ = unix.Close(s.fd)
+	_, _, _ = unix.RawSyscall(unix.SYS_CLOSE, uintptr(s.fd), 0, 0) // which doesn't linger
 	s.fd = -1
 }
 

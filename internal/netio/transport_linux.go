@@ -12,6 +12,7 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+	"unsafe"
 
 	"turnout/internal/handover"
 
@@ -222,14 +223,19 @@ func (l *epollListener) Accept() (Conn, error) {
 	l.accepting.Lock()
 	defer l.accepting.Unlock()
 	for !l.socket.broken.Load() {
-		fd, peer, err := unix.Accept4(l.socket.fd, unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC)
-		switch {
-		case err == nil:
-			return l.accepted(fd, fromSockaddr(peer))
-		case errors.Is(err, unix.EAGAIN):
+		var peer rawSockaddr
+		size := uint32(len(peer))
+		// unix.Accept4 would allocate, and make one more call to learn the protocol.
+		fd, _, errno := unix.RawSyscall6(unix.SYS_ACCEPT4, uintptr(l.socket.fd),
+			uintptr(unsafe.Pointer(&peer)), uintptr(unsafe.Pointer(&size)), unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0, 0)
+		switch errno {
+		case 0:
+			return l.accepted(int(fd), peer.addrPort())
+		case unix.EAGAIN:
 			l.socket.receiver.park(Never)
-		case !errors.Is(err, unix.EINTR) && !errors.Is(err, unix.ECONNABORTED):
-			return nil, os.NewSyscallError("accept", err)
+		case unix.EINTR, unix.ECONNABORTED:
+		default:
+			return nil, os.NewSyscallError("accept", errno)
 		}
 	}
 	return nil, net.ErrClosed
@@ -261,28 +267,4 @@ func (l *epollListener) Close() {
 		_ = unix.EpollCtl(l.socket.poller.fd, unix.EPOLL_CTL_DEL, l.socket.fd, nil)
 	}
 	l.socket.Close()
-}
-
-func toSockaddr(address netip.AddrPort) (family int, sockaddr unix.Sockaddr) {
-	ip, port := address.Addr().Unmap(), int(address.Port())
-	if ip.Is4() {
-		return unix.AF_INET, &unix.SockaddrInet4{Addr: ip.As4(), Port: port}
-	}
-	v6 := &unix.SockaddrInet6{Addr: ip.As16(), Port: port}
-	if zone := ip.Zone(); zone != "" {
-		if link, err := net.InterfaceByName(zone); err == nil {
-			v6.ZoneId = uint32(link.Index)
-		}
-	}
-	return unix.AF_INET6, v6
-}
-
-func fromSockaddr(sockaddr unix.Sockaddr) netip.AddrPort {
-	switch a := sockaddr.(type) {
-	case *unix.SockaddrInet4:
-		return netip.AddrPortFrom(netip.AddrFrom4(a.Addr), uint16(a.Port))
-	case *unix.SockaddrInet6:
-		return netip.AddrPortFrom(netip.AddrFrom16(a.Addr), uint16(a.Port))
-	}
-	return netip.AddrPort{}
 }

@@ -130,7 +130,7 @@ func sendBody(out *netio.Writer, source body, chunked bool, from, to limit, sent
 		pending := out.Pending()
 		*pending = http1.AppendLastChunk(*pending, source.trailers())
 	}
-	return nil, out.Flush(to.next())
+	return nil, out.Finish(to.next())
 }
 
 func writePiece(out *netio.Writer, piece []byte, chunked bool, deadline netio.Time) error {

@@ -60,6 +60,7 @@ func (t *turn) respond(reply *response) (ending, *failure) {
 		end = closeGently
 	}
 	t.writeHead(reply, length, t.fate(end))
+	t.out.Last = end != keepOpen
 	fail, err := sendBody(&t.out, reply.body, length == http1.Chunked, x.backendLimit(), x.clientLimit(), &x.tally.sent)
 	switch {
 	case err != nil:
@@ -70,7 +71,7 @@ func (t *turn) respond(reply *response) (ending, *failure) {
 		}
 		return closeGently, fail.midway()
 	}
-	if end == closeGently {
+	if t.out.Last {
 		t.conn.CloseSend() // release may wait for a body that the client has given up
 	}
 	x.release(true)

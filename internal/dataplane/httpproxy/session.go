@@ -95,7 +95,21 @@ func (s *session) run(serve func() ending) {
 		}
 	}()
 	defer s.site().Contain(s.Abandon)
+	growStack(0)
 	end = serve()
+}
+
+// growStack gives a new goroutine the stack that a request needs. Growing costs
+// by the frame, so it is far cheaper now than in the depths of the pipeline.
+//
+//go:noinline
+func growStack(never int) byte {
+	if never == 0 {
+		return 0
+	}
+	var frame [10 << 10]byte
+	frame[never] = 1
+	return frame[never/2]
 }
 
 func (s *session) serve() ending {
