@@ -122,6 +122,15 @@ func TestThresholds(t *testing.T) {
 	}
 }
 
+func TestAResultThatDisagreesSaysSo(t *testing.T) {
+	var status Status
+	status.record(result{words: "refused"}, everyFive, time.Now())
+	status.record(result{passed: true, words: "connected"}, everyFive, time.Now())
+	if want := "connected (1 of the 2 in a row that change its health)"; status.LastResult != want {
+		t.Errorf("got %q", status.LastResult)
+	}
+}
+
 func TestBothAddressesAreProbed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m := new(recorder).monitor(t)

@@ -1,6 +1,7 @@
 package health
 
 import (
+	"fmt"
 	"time"
 
 	"turnout/internal/plan"
@@ -13,8 +14,7 @@ type Status struct {
 	Healthy bool
 	// Since is when Healthy last changed, and Checked when the last probe ended.
 	Since, Checked time.Time
-	// LastResult words the last probe, which may disagree with Healthy until
-	// a threshold is reached.
+	// LastResult words the last probe, and says so if that disagrees with Healthy.
 	LastResult string
 	// Report is the load report in the last probe's reply, if it had one.
 	Report Report
@@ -50,6 +50,7 @@ func (s *Status) record(r result, check plan.HealthCheck, now time.Time) (change
 		threshold = check.HealthyThreshold
 	}
 	if s.streak++; s.Known && s.streak < threshold {
+		s.LastResult += fmt.Sprintf(" (%d of the %d in a row that change its health)", s.streak, threshold)
 		return false
 	}
 	s.Known, s.Healthy, s.Since, s.streak = true, r.passed, now, 0

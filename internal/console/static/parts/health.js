@@ -78,9 +78,10 @@ export const loadOf = (service, group, rates) => group.load ?? rates.of("group",
  */
 export function capacityBar(load, capacity) {
   if (!capacity) return h("small.muted", null, capacity === 0 ? "no capacity" : "no limit");
-  const fullness = (load ?? 0) / capacity;
+  if (load === undefined) return h("small.muted", null, "not measured");
+  const fullness = load / capacity;
   return h("div.capacity", {
     class: fullness > 1.005 ? "bad" : fullness >= NEARLY_FULL ? "warn" : "info",
     role: "meter", "aria-label": "Share of capacity in use", "aria-valuenow": Math.round(Math.min(1, fullness) * 100), "aria-valuetext": percent(fullness),
-  }, h("div", null, h("div", { style: { width: `${Math.min(1, fullness) * 100}%` } })), h("small", null, load === undefined ? "–" : percent(fullness)));
+  }, h("div", null, h("div", { style: { width: `${Math.min(1, fullness) * 100}%` } })), h("small", null, percent(fullness)));
 }
