@@ -32,8 +32,11 @@ type LogQuery struct {
 	After string
 }
 
-// DefaultLogEntries is the Limit of a query that gives none, and MostLogEntries the highest.
-const DefaultLogEntries, MostLogEntries = 100, 10_000
+// The Limit of a query that gives none, and the highest.
+const (
+	DefaultLogEntries = 100
+	MostLogEntries    = 10_000
+)
 
 // ParseLogQuery reads what Client.Logs sends.
 func ParseLogQuery(v url.Values) (q LogQuery, err error) {

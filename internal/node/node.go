@@ -201,7 +201,7 @@ func (n *node) carry(ctx context.Context) {
 	})
 	n.traffic.applied = n.agents.Changed
 	n.carriers.start(n.traffic.run)
-	n.carriers.start(n.observer.run)
+	n.carriers.start(n.sampleOften)
 	n.carriers.start(n.security.run)
 	n.carriers.start(func(ctx context.Context) { n.traffic.proxies.Pressure.Watch(ctx, n.MemoryLimit, n.Log) })
 }
@@ -269,7 +269,7 @@ func (n *node) release() {
 		n.mesh.Close()
 	}
 	if n.observer != nil {
-		n.observer.close()
+		n.stopObserving()
 	}
 	n.closeEtcd()
 	_ = n.audit.Close() // each entry was written whole

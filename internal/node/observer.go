@@ -67,7 +67,7 @@ func (n *node) newObserver(log *trafficlog.Log) *observer {
 // Logs are those of the node's traffic.
 func (o *observer) Logs() *trafficlog.Log { return o.log }
 
-func (o *observer) run(ctx context.Context) {
+func (o *observer) sampleOften(ctx context.Context) {
 	ticker := time.NewTicker(meter.Step)
 	defer ticker.Stop()
 	for {
@@ -146,7 +146,7 @@ func readPackets(into *meter.Path, counters map[string]uint64) {
 }
 
 // close comes once traffic has ended.
-func (o *observer) close() {
+func (o *observer) stopObserving() {
 	o.tracer.Close()
 	o.log.Close()
 }

@@ -113,7 +113,7 @@ func TestStatusDetailsSayWhoAnsweredOrWhyNobodyDid(t *testing.T) {
 	harness.Check(t, err)
 	response.Body.Close()
 	harness.Talk(t, conn)
-	conn.Close()
+	_ = conn.Close()
 	s.expect(s.only(api.LogQuery{Path: "/talk"}), "jsonPayload.statusDetails=websocket_closed", "httpRequest.status=101")
 }
 
