@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"text/template"
@@ -40,7 +41,7 @@ type lab struct {
 	dir, turnout           string
 	balancerCore, loadCore int
 	pair                   keyPair
-	originPort             int
+	origin                 ports
 	servers                []*server
 }
 
@@ -78,6 +79,8 @@ func newLab(ctx context.Context) (*lab, error) {
 		return nil, err
 	}
 	return l, errors.Join(os.WriteFile(filepath.Join(dir, "pair.pem"), []byte(l.pair.Certificate+l.pair.Key), 0o600),
+		l.render("routes.map", filepath.Join(dir, "routes.map"), ports{}), l.render("routes.lua", filepath.Join(dir, "routes.lua"), ports{}),
+		os.WriteFile(filepath.Join(dir, "message"), []byte(emptyMessage), 0o644),
 		os.WriteFile(filepath.Join(dir, "medium"), make([]byte, mediumSize), 0o644),
 		os.WriteFile(filepath.Join(dir, "large"), make([]byte, largeSize), 0o644))
 }
@@ -91,7 +94,9 @@ func (l *lab) close() {
 }
 
 func (l *lab) pinned(core int, command ...string) *exec.Cmd {
-	return exec.CommandContext(l.ctx, "taskset", append([]string{"-c", strconv.Itoa(core)}, command...)...)
+	cmd := exec.CommandContext(l.ctx, "taskset", append([]string{"-c", strconv.Itoa(core)}, command...)...)
+	cmd.Dir = l.dir
+	return cmd
 }
 
 // startBalancers starts the origin, and returns Turnout and then its peers.
@@ -102,7 +107,10 @@ func (l *lab) startBalancers(turnout string) ([]*server, error) {
 			return nil, fmt.Errorf("building turnout: %w\n%s", err, output)
 		}
 	}
-	l.turnout = turnout
+	var err error
+	if l.turnout, err = filepath.Abs(turnout); err != nil {
+		return nil, err
+	}
 	nginx := []string{"nginx", "-e", "stderr", "-p", l.dir, "-c"}
 	for _, p := range []struct {
 		name, config string
@@ -117,8 +125,13 @@ func (l *lab) startBalancers(turnout string) ([]*server, error) {
 		if err := l.start(p.name, p.config, l.pinned(p.core, p.command...)); err != nil {
 			return nil, fmt.Errorf("starting %s: %w", p.name, err)
 		}
+		if len(l.servers) == 1 {
+			if err := l.startCallsOrigin(); err != nil {
+				return nil, err
+			}
+		}
 	}
-	balancers := l.servers[1:]
+	balancers := slices.Clone(l.servers[2:])
 	for _, s := range balancers {
 		if err := s.await(l.ctx, "/headers", addedHeaders.MatchString); err != nil {
 			return nil, err
@@ -131,6 +144,18 @@ func (l *lab) turnoutCommand(dataDir string) []string {
 	return []string{l.turnout, "serve", "--api", "127.0.0.1:0", "--data-dir", dataDir, "-f"}
 }
 
+// another starts one more Turnout, by a command that lacks only the arguments.
+func (l *lab) another(name string, prefix ...string) (*server, error) {
+	command := slices.Concat(prefix, l.turnoutCommand(filepath.Join(l.dir, fmt.Sprint("data", len(l.servers)))))
+	if err := l.start(name, "turnout.yaml", exec.CommandContext(l.ctx, command[0], command[1:]...)); err != nil {
+		return nil, fmt.Errorf("starting %s: %w", name, err)
+	}
+	return l.servers[len(l.servers)-1], nil
+}
+
+// onOneCore is a prefix for another.
+func (l *lab) onOneCore() []string { return []string{"taskset", "-c", strconv.Itoa(l.balancerCore)} }
+
 // start runs a server on a free port, and waits until it serves the reply. The
 // first to start is the origin.
 func (l *lab) start(name, config string, cmd *exec.Cmd) error {
@@ -138,13 +163,18 @@ func (l *lab) start(name, config string, cmd *exec.Cmd) error {
 	if err != nil {
 		return err
 	}
-	if l.originPort == 0 {
-		l.originPort = at.Plain
+	if l.origin.Plain == 0 {
+		l.origin = at
 	}
 	path := filepath.Join(l.dir, config)
 	if err := l.render(config, path, at); err != nil {
 		return err
 	}
+	return l.launch(name, path, at, cmd)
+}
+
+// launch is start for a configuration that is written already.
+func (l *lab) launch(name, path string, at ports, cmd *exec.Cmd) error {
 	s := &server{name: name, ports: at, logPath: path + ".log", cmd: cmd}
 	log, err := os.Create(s.logPath)
 	if err != nil {
@@ -159,13 +189,18 @@ func (l *lab) start(name, config string, cmd *exec.Cmd) error {
 }
 
 func (l *lab) render(config, path string, at ports) error {
+	routes := make([]string, 1000)
+	for i := range routes {
+		routes[i] = fmt.Sprintf("/shop/aisle%d/", i)
+	}
 	var text strings.Builder
 	err := template.Must(template.ParseFS(configs, "configs/"+config)).Execute(&text, struct {
 		ports
 		keyPair
-		Origin            int
-		Dir, Reply, Trace string
-	}{at, l.pair, l.originPort, l.dir, reply, trace})
+		Origin, CallsOrigin int
+		Dir, Reply, Trace   string
+		Routes, Zones       []string
+	}{at, l.pair, l.origin.Plain, l.origin.Calls, l.dir, reply, trace, routes, []string{"127.0.0.1", "127.0.0.2", "127.0.0.3"}})
 	if err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ package main
 
 import (
 	"flag"
+	"log"
 	"os"
 	"time"
 
@@ -20,10 +21,14 @@ type options struct {
 func main() {
 	var o options
 	flag.IntVar(&o.rounds, "rounds", 11, "how many times to measure each balancer")
-	flag.StringVar(&o.only, "only", "", `run only the workloads whose names hold this text; "observing", "allocations" and "memory" are three more`)
+	flag.StringVar(&o.only, "only", "", "run only the workloads whose names hold this text, or one of: without io_uring, every core, latency, idle, observing, allocations, memory")
 	flag.DurationVar(&o.round, "round", time.Second, "the length of one measurement, in whole seconds")
 	flag.StringVar(&o.turnout, "turnout", "", "a turnout binary to measure; by default it is built")
+	calls := flag.String("serve-grpc", "", "be the gRPC origin at this address, as the benchmark has a copy of itself do")
 	flag.Parse()
+	if *calls != "" {
+		log.Fatal(serveCalls(*calls))
+	}
 	if o.rounds < 1 || o.round < time.Second {
 		flag.Usage()
 		os.Exit(2)

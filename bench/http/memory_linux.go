@@ -9,7 +9,6 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/prometheus/procfs"
@@ -33,11 +32,12 @@ func (l *lab) measureMemory() (met bool, _ error) {
 	}
 	defer origin.Close()
 	go func() { _ = http.Serve(origin, http.HandlerFunc(serveEndless)) }()
-	l.originPort = origin.Addr().(*net.TCPAddr).Port
-	if err := l.start("Turnout", "turnout.yaml", l.pinned(l.balancerCore, l.turnoutCommand(filepath.Join(l.dir, "memory"))...)); err != nil {
+	l.origin.Plain = origin.Addr().(*net.TCPAddr).Port
+	s, err := l.another("Turnout", l.onOneCore()...)
+	if err != nil {
 		return false, err
 	}
-	s, rows := l.servers[len(l.servers)-1], [][]string{{"10 GB to a slow client", "resident before, MB", "highest in the first half", "in the second"}}
+	rows := [][]string{{"10 GB to a slow client", "resident before, MB", "highest in the first half", "in the second"}}
 	met = true
 	for _, way := range [][2]string{{"HTTP/1.1", s.plain()}, {"HTTP/2 over TLS", s.secure()}, {"TCP proxy", s.stream()}} {
 		before, highest, err := l.download(s, way[1]+"/endless")

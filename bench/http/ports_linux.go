@@ -12,16 +12,18 @@ import (
 	"time"
 )
 
-// ports are where a balancer takes HTTP, HTTPS, TCP, HTTP through its cache, and HTTP that it logs.
-type ports struct{ Plain, Secure, Stream, Cached, Logged int }
+// ports are where a balancer takes HTTP, HTTPS, TCP, HTTP through its cache, HTTP that it logs, HTTP for many routes, and gRPC.
+type ports struct{ Plain, Secure, Stream, Cached, Logged, Routed, Calls int }
 
 func (p ports) plain() string  { return fmt.Sprint("http://127.0.0.1:", p.Plain) }
 func (p ports) secure() string { return fmt.Sprint("https://127.0.0.1:", p.Secure) }
 func (p ports) stream() string { return fmt.Sprint("http://127.0.0.1:", p.Stream) }
 func (p ports) cached() string { return fmt.Sprint("http://127.0.0.1:", p.Cached) }
+func (p ports) routed() string { return fmt.Sprint("http://127.0.0.1:", p.Routed) }
+func (p ports) calls() string  { return fmt.Sprint("https://127.0.0.1:", p.Calls) }
 
 func freePorts() (p ports, _ error) {
-	for _, port := range []*int{&p.Plain, &p.Secure, &p.Stream, &p.Cached, &p.Logged} {
+	for _, port := range []*int{&p.Plain, &p.Secure, &p.Stream, &p.Cached, &p.Logged, &p.Routed, &p.Calls} {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
 		if err != nil {
 			return p, err

@@ -32,6 +32,10 @@ func run(ctx context.Context, o options) error {
 	}{
 		{o.only, func() (bool, error) { return lab.compare(servers, workloads, o) }},
 		{o.only, func() (bool, error) { return lab.compare([]*server{servers[0], servers[2]}, cacheWorkloads, o) }},
+		{"without io_uring", func() (bool, error) { return lab.compareWithoutRing(servers, o) }},
+		{"every core", func() (bool, error) { return lab.compareEveryCore(servers[0], o) }},
+		{"latency", func() (bool, error) { return lab.compareLatency(servers, o) }},
+		{"idle", lab.measureIdle},
 		{"observing", func() (bool, error) { return lab.measureObserving(servers[0], o) }},
 		{"allocations", lab.countAllocations}, {"memory", lab.measureMemory},
 	} {
@@ -65,7 +69,7 @@ func (l *lab) compare(servers []*server, workloads []workload, o options) (met b
 		if err != nil {
 			return false, fmt.Errorf("%s: %w", w.name, err)
 		}
-		row, better, target := []string{w.name}, make(measure.Series, o.rounds), "none"
+		row, better := []string{w.name}, make(measure.Series, o.rounds)
 		for i, series := range figures {
 			row = append(row, fmt.Sprintf("%.0f", series.Median()))
 			for round := 0; i > 0 && round < o.rounds; round++ {
@@ -73,10 +77,8 @@ func (l *lab) compare(servers []*server, workloads []workload, o options) (met b
 			}
 		}
 		ratios := figures[0].Over(better)
-		if w.leastRatio > 0 {
-			met = met && ratios.Median() >= w.leastRatio
-			target = fmt.Sprint(w.leastRatio, ": ", measure.Verdict(ratios.Median() >= w.leastRatio))
-		}
+		met = met && ratios.Median() >= w.leastRatio
+		target := fmt.Sprint(w.leastRatio, ": ", measure.Verdict(ratios.Median() >= w.leastRatio))
 		rows = append(rows, append(row, ratios.Summary(2), target))
 	}
 	if len(rows) == 1 {
@@ -86,13 +88,38 @@ func (l *lab) compare(servers []*server, workloads []workload, o options) (met b
 	return met, measure.Table(os.Stdout, rows...)
 }
 
+func (l *lab) compareWithoutRing(servers []*server, o options) (bool, error) {
+	s, err := l.another("Turnout, without io_uring", append(l.onOneCore(), "env", "TURNOUT_NO_IO_URING=1")...)
+	if err != nil {
+		return false, err
+	}
+	w := workloads[0]
+	w.leastRatio, o.only = 0.95, ""
+	return l.compare(append([]*server{s}, servers[1:]...), []workload{w}, o)
+}
+
+// compareEveryCore takes Turnout on one core for the peer.
+func (l *lab) compareEveryCore(pinned *server, o options) (bool, error) {
+	s, err := l.another("Turnout, on every core")
+	if err != nil {
+		return false, err
+	}
+	w := workloads[0]
+	w.leastRatio, o.only = 0.9, ""
+	return l.compare([]*server{s, pinned}, []workload{w}, o)
+}
+
 // rounds returns each server's requests per CPU second.
 func (l *lab) rounds(servers []*server, w workload, o options) ([]measure.Series, error) {
+	return interleave(servers, o, func(s *server) (float64, error) { return l.perCPUSecond(s, w, o.round) })
+}
+
+func interleave(servers []*server, o options, take func(*server) (float64, error)) ([]measure.Series, error) {
 	figures := make([]measure.Series, len(servers))
 	for round := range 1 + o.rounds { // the first warms up
 		for i := range servers {
 			at := (round + i) % len(servers) // the order rotates, so that none always follows the same other
-			figure, err := l.perCPUSecond(servers[at], w, o.round)
+			figure, err := take(servers[at])
 			if err != nil {
 				return nil, err
 			} else if round > 0 {

@@ -45,3 +45,40 @@
 - {kind: compute#urlMap, name: logged, defaultService: logged}
 - {kind: compute#targetHttpProxy, name: logged, urlMap: logged}
 - {kind: compute#forwardingRule, name: logged, target: logged, portRange: "{{.Logged}}", IPAddress: 127.0.0.1, loadBalancingScheme: EXTERNAL_MANAGED}
+{{- range $i, $zone := .Zones}}
+- kind: compute#networkEndpointGroup
+  name: zone{{$i}}
+  zone: local-{{index "abc" $i | printf "%c"}}
+  networkEndpointType: NON_GCP_PRIVATE_IP_PORT
+  networkEndpoints: [{ipAddress: {{$zone}}, port: {{$.Origin}} }]
+{{- end}}
+- kind: compute#backendService
+  name: zones
+  loadBalancingScheme: EXTERNAL_MANAGED
+  healthChecks: [web]
+  backends: [{{range $i, $zone := .Zones}}{group: zone{{$i}}, balancingMode: RATE, maxRatePerEndpoint: 1000000}, {{end}}]
+- kind: compute#urlMap
+  name: routed
+  defaultService: zones
+  hostRules: [{hosts: ["*"], pathMatcher: all}]
+  pathMatchers:
+    - name: all
+      defaultService: zones
+      pathRules: [{{range .Routes}}{paths: ["{{.}}*"], service: zones}, {{end}}]
+- {kind: compute#targetHttpProxy, name: routed, urlMap: routed}
+- {kind: compute#forwardingRule, name: routed, target: routed, portRange: "{{.Routed}}", IPAddress: 127.0.0.1, loadBalancingScheme: EXTERNAL_MANAGED}
+- {kind: compute#healthCheck, name: calls, type: TCP, tcpHealthCheck: {portSpecification: USE_SERVING_PORT}}
+- kind: compute#networkEndpointGroup
+  name: calls
+  zone: local-a
+  networkEndpointType: NON_GCP_PRIVATE_IP_PORT
+  networkEndpoints: [{ipAddress: 127.0.0.1, port: {{.CallsOrigin}} }]
+- kind: compute#backendService
+  name: calls
+  loadBalancingScheme: EXTERNAL_MANAGED
+  protocol: H2C
+  healthChecks: [calls]
+  backends: [{group: calls, balancingMode: RATE, maxRatePerEndpoint: 1000000}]
+- {kind: compute#urlMap, name: calls, defaultService: calls}
+- {kind: compute#targetHttpsProxy, name: calls, urlMap: calls, sslCertificates: [web]}
+- {kind: compute#forwardingRule, name: calls, target: calls, portRange: "{{.Calls}}", IPAddress: 127.0.0.1, loadBalancingScheme: EXTERNAL_MANAGED}
