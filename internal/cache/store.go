@@ -113,4 +113,8 @@ func (s *Store) Usage() Usage {
 }
 
 // Close frees the disk. Every blob must have been released.
-func (s *Store) Close() { s.disk.close() }
+func (s *Store) Close() {
+	if s != nil {
+		s.disk.close()
+	}
+}
