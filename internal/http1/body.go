@@ -56,6 +56,17 @@ func (b *Body) Reset(length Length) {
 // Done reports whether the whole body has been fed.
 func (b *Body) Done() bool { return b.state == atEnd }
 
+// Left returns how much of a body of stated length is yet to be fed, and 0 for any other.
+func (b *Body) Left() int64 {
+	if b.state != inCounted {
+		return 0
+	}
+	return b.left
+}
+
+// Pass stands for feeding n bytes, fewer than are Left.
+func (b *Body) Pass(n int64) { b.left -= n }
+
 // EndOfStream tells the body that no more bytes will come, and reports whether
 // it is whole.
 func (b *Body) EndOfStream() bool {

@@ -110,7 +110,7 @@ func (b *batch) run() {
 // sendFor takes on a send, if the batch is gathering them. The caller then awaits it.
 func (b *batch) sendFor(s *socket, data []byte) bool {
 	// Bulk is best sent while it is in the CPU's cache.
-	if !b.open.Load() || len(data) >= bulkSize || !b.mu.TryLock() {
+	if !b.open.Load() || len(data) >= BulkSize || !b.mu.TryLock() {
 		return false
 	}
 	defer b.mu.Unlock()

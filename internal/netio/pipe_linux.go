@@ -74,7 +74,7 @@ func (p *pipe) close() {
 
 func (p *pipe) size() int { return p.held }
 
-func (s *socket) fill(to Conn) (piped, error) {
+func (s *socket) fill(to Conn, most int64, deadline Time) (piped, error) {
 	if _, ok := to.(*socket); !ok {
 		return nil, nil
 	}
@@ -82,7 +82,9 @@ func (s *socket) fill(to Conn) (piped, error) {
 	defer s.receiver.ready.Store(true)
 	for !s.broken.Load() && !s.interrupted.Load() {
 		if !s.takeReady() {
-			s.receiver.park(Never)
+			if !s.receiver.park(deadline) {
+				return nil, ErrTimeout
+			}
 			continue
 		}
 		p := s.poller.transport.pipes.borrow()
@@ -90,7 +92,7 @@ func (s *socket) fill(to Conn) (piped, error) {
 			break
 		}
 		var errno unix.Errno
-		if p.held, errno = splice(s.fd, p.in, pipeSize); p.held > 0 {
+		if p.held, errno = splice(s.fd, p.in, int(min(most, pipeSize))); p.held > 0 {
 			return p, nil
 		}
 		p.release()
@@ -109,24 +111,20 @@ func (s *socket) fill(to Conn) (piped, error) {
 	return nil, nil
 }
 
-func (p *pipe) sendTo(to Conn) error {
+func (p *pipe) sendSome(to Conn, deadline Time) error {
 	s := to.(*socket)
-	defer p.release()
 	defer s.blocked.Store(false)
-	for p.held > 0 {
-		if s.broken.Load() {
-			return ErrInterrupted
-		}
+	for !s.broken.Load() {
 		s.lost.beforeSend()
 		n, errno := splice(p.out, s.fd, p.held)
-		s.lost.afterSend(errno)
-		if errno == 0 {
+		if s.lost.afterSend(errno); errno == 0 {
 			p.held -= n
-		} else if err := s.awaitRoom(errno, Never); err != nil {
+			return nil
+		} else if err := s.awaitRoom(errno, deadline); err != nil {
 			return err
 		}
 	}
-	return nil
+	return ErrInterrupted
 }
 
 // splice doesn't block, so the scheduler need not be told.

@@ -1,8 +1,10 @@
 package netio
 
-// bulkSize is the least that one read must bring for the next to be spliced.
+import "math"
+
+// BulkSize is the least that one read must bring for the next to be spliced.
 // Less is cheaper to copy, since a short splice doesn't prove a socket empty.
-const bulkSize = 16 << 10
+const BulkSize = 16 << 10
 
 // Relay carries one direction of a stream that nobody reads. Where it can, it
 // moves bulk data through a pipe, inside the kernel. It holds neither a pipe nor
@@ -19,14 +21,40 @@ type Relay struct {
 // splicer is a Conn that can receive into a pipe.
 type splicer interface {
 	// fill waits for data. With neither a result nor an error, the caller must use Receive.
-	fill(to Conn) (piped, error)
+	fill(to Conn, most int64, deadline Time) (piped, error)
 }
 
 // piped is data in a pipe.
 type piped interface {
 	size() int
-	// sendTo sends it all, and gives the pipe back even on failure.
-	sendTo(Conn) error
+	sendSome(to Conn, deadline Time) error
+	release()
+}
+
+// sendAll gives the pipe back even on failure. deadline is asked before each wait.
+func sendAll(p piped, to Conn, deadline func() Time) (err error) {
+	defer p.release()
+	for err == nil && p.size() > 0 {
+		err = p.sendSome(to, deadline())
+	}
+	return err
+}
+
+// Splice waits for data, and passes at most that many bytes of it to out inside
+// the kernel. Something must have been received before, and all of it consumed and
+// flushed. If it passes nothing and has no error, the caller must Peek.
+func (r *Reader) Splice(out *Writer, most int64, receiveBy Time, sendBy func() Time) (n int, receiveErr, sendErr error) {
+	from, can := bare(r.Conn).(splicer)
+	if !can {
+		return 0, nil, nil
+	}
+	r.Release()
+	p, err := from.fill(bare(out.Conn), most, receiveBy)
+	if p == nil {
+		return 0, err, nil
+	}
+	n = p.size()
+	return n, nil, sendAll(p, bare(out.Conn), sendBy)
 }
 
 // Receive waits for data, which a Send must then pass on. At the end of the
@@ -34,15 +62,15 @@ type piped interface {
 func (r *Relay) Receive() (err error) {
 	if from, ok := bare(r.From.Conn).(splicer); ok && r.bulk {
 		r.From.Release()
-		if r.piped, err = from.fill(bare(r.To)); err != nil {
+		if r.piped, err = from.fill(bare(r.To), math.MaxInt64, Never); err != nil {
 			return err
 		} else if r.piped != nil {
-			r.bulk = r.piped.size() >= bulkSize
+			r.bulk = r.piped.size() >= BulkSize
 			return nil
 		}
 	}
 	data, err := r.From.Peek(Never)
-	r.bulk = len(data) >= bulkSize
+	r.bulk = len(data) >= BulkSize
 	return err
 }
 
@@ -58,7 +86,7 @@ func (r *Relay) Size() int {
 func (r *Relay) Send() error {
 	if piped := r.piped; piped != nil {
 		r.piped = nil
-		return piped.sendTo(bare(r.To))
+		return sendAll(piped, bare(r.To), func() Time { return Never })
 	}
 	data := r.From.Buffered()
 	r.From.Consume(len(data))

@@ -89,6 +89,21 @@ func (b *wireBody) decode(deadline netio.Time) ([]byte, error) {
 	return piece, err
 }
 
+// splice passes on some of a long body without copying it, where it can. The end is always left for read.
+func (b *wireBody) splice(out *netio.Writer, from, to limit) (int, *failure, error) {
+	left, deadline := b.decoder.Left(), from.next()
+	if left < 4*netio.BulkSize || netio.Now() >= deadline {
+		return 0, nil, nil
+	}
+	n, receiveErr, sendErr := b.in.Splice(out, left-netio.BulkSize/2, deadline, to.next)
+	if receiveErr != nil {
+		return 0, b.blame(receiveErr), nil
+	}
+	b.decoder.Pass(int64(n))
+	b.taken += int64(n)
+	return n, nil, sendErr
+}
+
 // peekBefore is Peek for loops. It also ends a stream too fast ever to wait.
 func peekBefore(in *netio.Reader, deadline netio.Time) ([]byte, error) {
 	if len(in.Buffered()) == 0 && netio.Now() >= deadline {
@@ -102,6 +117,8 @@ func peekBefore(in *netio.Reader, deadline netio.Time) ([]byte, error) {
 // It returns the failure of the source, or the error of the destination, and counts the content.
 func sendBody(out *netio.Writer, source body, chunked bool, from, to limit, sent *int64) (*failure, error) {
 	files, _ := source.(fileBody)
+	wire, _ := source.(*wireBody)
+	last := 0 // the size of the last piece
 	for source != nil && source.more() {
 		if files != nil && !chunked && out.SendsFiles() {
 			if file, offset, length := files.takeFile(); file != nil {
@@ -116,6 +133,15 @@ func sendBody(out *netio.Writer, source body, chunked bool, from, to limit, sent
 			if err := out.Flush(to.next()); err != nil {
 				return nil, err
 			}
+			if wire != nil && !chunked && last >= netio.BulkSize {
+				n, fail, err := wire.splice(out, from, to)
+				if fail != nil || err != nil {
+					return fail, err
+				} else if n > 0 {
+					last, *sent = n, *sent+int64(n)
+					continue
+				}
+			}
 		}
 		piece, fail := source.read(from.next())
 		if fail != nil {
@@ -124,7 +150,7 @@ func sendBody(out *netio.Writer, source body, chunked bool, from, to limit, sent
 		if err := writePiece(out, piece, chunked, to.next()); err != nil {
 			return nil, err
 		}
-		*sent += int64(len(piece))
+		last, *sent = len(piece), *sent+int64(len(piece))
 	}
 	if chunked {
 		pending := out.Pending()

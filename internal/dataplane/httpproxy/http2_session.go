@@ -30,7 +30,10 @@ func (s *session) serveHTTP2() ending {
 	config, mayTunnel := s.site().config, s.mayTunnel
 	s.peer.protocol = "HTTP/2"
 	conn := h2.NewServer(&s.in, h2.Limits{Head: config.MaxRequestHead, Idle: config.ClientIdleTimeout, Frame: s.proxy.limits.head},
-		func(request *h2.Stream) { s.site().serveStream(request, &s.peer, mayTunnel) })
+		func(request *h2.Stream) {
+			growStack(0)
+			s.site().serveStream(request, &s.peer, mayTunnel)
+		})
 	s.mu.Lock()
 	if s.multiplexed = conn; s.draining.Load() {
 		conn.Drain()

@@ -74,7 +74,7 @@ type limits struct {
 }
 
 var defaultLimits = limits{
-	head: 30 * time.Second, awake: time.Second, linger: 5 * time.Second, pooled: 1024, sweep: 2 * time.Second,
+	head: 30 * time.Second, awake: 500 * time.Millisecond, linger: 5 * time.Second, pooled: 1024, sweep: 2 * time.Second,
 	keptBody: 1 << 20, keptBodies: 64 << 20, mirrors: 1024, compressing: 256, fills: 1024,
 }
 

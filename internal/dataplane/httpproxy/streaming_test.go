@@ -3,14 +3,17 @@ package httpproxy
 import (
 	"bytes"
 	"crypto/sha256"
+	"fmt"
 	"io"
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
 	"runtime"
+	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"turnout/internal/netio"
 )
@@ -142,6 +145,47 @@ func TestAResetClientFreesASilentBackend(t *testing.T) {
 	origin.expectEnd()
 	r.awaitCount("client_disconnected_before_any_response", 1)
 	b.expectNoConnection()
+}
+
+// The middle of such a body is spliced, where the transport can.
+func TestALongBodyOfStatedLength(t *testing.T) {
+	const size = 1 << 20
+	content := strings.Repeat("0123456789abcde", size)[:size]
+	head := fmt.Sprintf("HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n", size)
+	relay := func(r *rig, sent string) (client, origin *wire) {
+		client, b := r.startWithBackend()
+		client.send(get)
+		origin = b.accept().head()
+		var sending sync.WaitGroup
+		sending.Go(func() { _, _ = io.WriteString(origin.conn, head+sent) })
+		client.head("200").expect(sent[:min(len(sent), size)])
+		sending.Wait()
+		return client, origin
+	}
+	test(t, func(r *rig) {
+		client, origin := relay(r, content)
+		r.awaitPooled(1)
+		client.send(get)
+		origin.head().send(ok)
+		client.response(200, "ok")
+	})
+	test(t, func(r *rig) {
+		client, origin := relay(r, content+"surplus")
+		origin.expectDropped()
+		client.send("?\r\n\r\n").head("HTTP/1.1 400")
+	})
+	test(t, func(r *rig) {
+		client, origin := relay(r, content[:size/2])
+		origin.close()
+		client.expectEnd()
+		r.awaitCount("backend_connection_closed_after_partial_response_sent", 1)
+	})
+	test(t, func(r *rig) {
+		r.timeout = 2 * time.Second
+		client, _ := relay(r, content[:size/2])
+		client.expectEnd()
+		r.awaitCount("backend_timeout", 1)
+	})
 }
 
 func TestATruncatedResponseStaysTruncated(t *testing.T) {
