@@ -95,18 +95,18 @@ func TestBadInputNamesItsCause(t *testing.T) {
 	c.proxy()
 	revision := c.StoredRevision()
 	for body, words := range map[string]string{
-		`{"name": "a", "timeoutSecs": 1}`:             `timeoutSecs: unknown field: did you mean "timeoutSec"?`,
-		`{"name": "a", "protocol": "http"}`:           `protocol: "http" is not a known value`,
-		`{"name": "a", "timeoutSec": 0}`:              "timeoutSec: 0 is out of range",
-		`{"name": "a", "timeoutSec": "soon"}`:         "timeoutSec:",
-		`{"name": "a", "backends": {}}`:               "backends: must be a list",
-		`{"name": "a", "enableCDN": true}`:            "enableCDN: Turnout doesn't support",
-		`{"name": "A_b"}`:                             "name:",
-		`{}`:                                          "name: is required",
-		`{"name": "a"`:                                "not valid JSON",
-		`[]`:                                          "one JSON object",
-		`{"name":` + strings.Repeat("[", 1<<20) + `}`: "32",
-		`{"name": "a", "healthChecks": ["global/urlMaps/x"]}`: "healthChecks[0]:",
+		`{"name": "a", "timeoutSecs": 1}`:                      `timeoutSecs: unknown field: did you mean "timeoutSec"?`,
+		`{"name": "a", "protocol": "http"}`:                    `protocol: "http" is not a known value`,
+		`{"name": "a", "timeoutSec": 0}`:                       "timeoutSec: 0 is out of range",
+		`{"name": "a", "timeoutSec": "soon"}`:                  "timeoutSec:",
+		`{"name": "a", "backends": {}}`:                        "backends: must be a list",
+		`{"name": "a", "haPolicy": {"fastIPMove": "GARP_RA"}}`: "haPolicy: Turnout doesn't support",
+		`{"name": "A_b"}`:                                      "name:",
+		`{}`:                                                   "name: is required",
+		`{"name": "a"`:                                         "not valid JSON",
+		`[]`:                                                   "one JSON object",
+		`{"name":` + strings.Repeat("[", 1<<20) + `}`:          "32",
+		`{"name": "a", "healthChecks": ["global/urlMaps/x"]}`:  "healthChecks[0]:",
 	} {
 		c.refused("POST global/backendServices", body, 400, "invalid", words)
 	}

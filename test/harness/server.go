@@ -188,15 +188,20 @@ func (s *Server) Frontend(name string) api.FrontendStatus {
 	return all[at]
 }
 
-// Service returns the status of the backend service with a name.
-func (s *Server) Service(name string) api.ServiceStatus {
+// Service returns the status of the backend service with a name, once the
+// node has it: another node of a fleet may have taken the write.
+func (s *Server) Service(name string) (found api.ServiceStatus) {
 	s.t.Helper()
-	all := s.Status().Services
-	at := slices.IndexFunc(all, func(service api.ServiceStatus) bool { return service.Name == name })
-	if at < 0 {
-		s.t.Fatalf("no backend service %q in %+v", name, all)
-	}
-	return all[at]
+	Eventually(s.t, func() error {
+		all := s.Status().Services
+		at := slices.IndexFunc(all, func(service api.ServiceStatus) bool { return service.Name == name })
+		if at < 0 {
+			return fmt.Errorf("no backend service %q in %+v", name, all)
+		}
+		found = all[at]
+		return nil
+	})
+	return found
 }
 
 // WaitForHealthy waits until the data planes see exactly that many healthy
