@@ -126,8 +126,7 @@ func (r *ring) try() error {
 	if err != nil {
 		return os.NewSyscallError("socketpair", err)
 	}
-	defer unix.Close(pair[0])
-	defer unix.Close(pair[1])
+	defer func() { _, _ = unix.Close(pair[0]), unix.Close(pair[1]) }()
 	c := &call{op: opRecv, fd: pair[0], data: trial[:]}
 	if _, errno := r.submit([]*call{c}); errno != 0 {
 		return os.NewSyscallError("io_uring_enter", errno)

@@ -90,10 +90,13 @@ func (b *wireBody) decode(deadline netio.Time) ([]byte, error) {
 }
 
 // splice passes on some of a long body without copying it, where it can. The end is always left for read.
-func (b *wireBody) splice(out *netio.Writer, from, to limit) (int, *failure, error) {
+func (b *wireBody) splice(out *netio.Writer, from, to limit) (int64, *failure, error) {
 	left, deadline := b.decoder.Left(), from.next()
 	if left < 4*netio.BulkSize || netio.Now() >= deadline {
 		return 0, nil, nil
+	}
+	if err := out.Flush(to.next()); err != nil {
+		return 0, nil, err
 	}
 	n, receiveErr, sendErr := b.in.Splice(out, left-netio.BulkSize/2, deadline, to.next)
 	if receiveErr != nil {
@@ -101,7 +104,7 @@ func (b *wireBody) splice(out *netio.Writer, from, to limit) (int, *failure, err
 	}
 	b.decoder.Pass(int64(n))
 	b.taken += int64(n)
-	return n, nil, sendErr
+	return int64(n), nil, sendErr
 }
 
 // peekBefore is Peek for loops. It also ends a stream too fast ever to wait.
@@ -116,31 +119,20 @@ func peekBefore(in *netio.Reader, deadline netio.Time) ([]byte, error) {
 // It gathers what has arrived into one write, and never waits with bytes unsent.
 // It returns the failure of the source, or the error of the destination, and counts the content.
 func sendBody(out *netio.Writer, source body, chunked bool, from, to limit, sent *int64) (*failure, error) {
-	files, _ := source.(fileBody)
-	wire, _ := source.(*wireBody)
-	last := 0 // the size of the last piece
+	var last int64 // the size of the last piece
 	for source != nil && source.more() {
-		if files != nil && !chunked && out.SendsFiles() {
-			if file, offset, length := files.takeFile(); file != nil {
-				if err := out.WriteFile(file, offset, length, to.next); err != nil {
-					return nil, err
-				}
-				*sent += length
+		if !chunked {
+			n, fail, err := sendUncopied(out, source, last >= netio.BulkSize, from, to)
+			if fail != nil || err != nil {
+				return fail, err
+			} else if n > 0 {
+				last, *sent = n, *sent+n
 				continue
 			}
 		}
 		if !source.ready() {
 			if err := out.Flush(to.next()); err != nil {
 				return nil, err
-			}
-			if wire != nil && !chunked && last >= netio.BulkSize {
-				n, fail, err := wire.splice(out, from, to)
-				if fail != nil || err != nil {
-					return fail, err
-				} else if n > 0 {
-					last, *sent = n, *sent+int64(n)
-					continue
-				}
 			}
 		}
 		piece, fail := source.read(from.next())
@@ -150,13 +142,26 @@ func sendBody(out *netio.Writer, source body, chunked bool, from, to limit, sent
 		if err := writePiece(out, piece, chunked, to.next()); err != nil {
 			return nil, err
 		}
-		last, *sent = len(piece), *sent+int64(len(piece))
+		last = int64(len(piece))
+		*sent += last
 	}
 	if chunked {
 		pending := out.Pending()
 		*pending = http1.AppendLastChunk(*pending, source.trailers())
 	}
 	return nil, out.Finish(to.next())
+}
+
+// sendUncopied has the kernel send the next piece from a file or a socket, and returns 0 if it can't.
+func sendUncopied(out *netio.Writer, source body, bulk bool, from, to limit) (int64, *failure, error) {
+	if wire, is := source.(*wireBody); is && bulk && !wire.ready() {
+		return wire.splice(out, from, to)
+	} else if files, is := source.(fileBody); is && out.SendsFiles() {
+		if file, offset, length := files.takeFile(); file != nil {
+			return length, nil, out.WriteFile(file, offset, length, to.next)
+		}
+	}
+	return 0, nil, nil
 }
 
 func writePiece(out *netio.Writer, piece []byte, chunked bool, deadline netio.Time) error {

@@ -103,13 +103,12 @@ func (s *session) run(serve func() ending) {
 // by the frame, so it is far cheaper now than in the depths of the pipeline.
 //
 //go:noinline
-func growStack(never int) byte {
-	if never == 0 {
-		return 0
+func growStack(never int) {
+	if never != 0 {
+		var frame [10 << 10]byte
+		frame[never] = 1
+		growStack(int(frame[never/2]))
 	}
-	var frame [10 << 10]byte
-	frame[never] = 1
-	return frame[never/2]
 }
 
 func (s *session) serve() ending {
