@@ -2,7 +2,6 @@ package agent
 
 import (
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"path"
@@ -92,25 +91,11 @@ func (s *site) serve(n, port int, handler http.HandlerFunc) {
 	s.t.Cleanup(func() { _ = server.Close() })
 }
 
-// send returns the status and the body of a call to the API.
-func (s *site) send(token, method, route, body string) (int, string) {
-	s.t.Helper()
-	request, err := http.NewRequest(method, s.API.URL+route, strings.NewReader(body))
-	harness.Check(s.t, err)
-	request.Header.Set("Authorization", "Bearer "+token)
-	response, err := s.API.HTTP.Do(request)
-	harness.Check(s.t, err)
-	defer response.Body.Close()
-	reply, err := io.ReadAll(response.Body)
-	harness.Check(s.t, err)
-	return response.StatusCode, string(reply)
-}
-
 const project = api.ComputeRoot + "projects/default/"
 
 func (s *site) compute(method, route string, reply proto.Message) {
 	s.t.Helper()
-	code, body := s.send(s.API.Token, method, project+route, "")
+	code, body := s.Send(s.API.Token, method, project+route, "")
 	if code != http.StatusOK {
 		s.t.Fatalf("%s %s: %d %s", method, route, code, body)
 	}

@@ -72,7 +72,7 @@ func TestAJoinTokenDoesNothingElse(t *testing.T) {
 	)
 	for _, call := range calls {
 		method, route, _ := strings.Cut(strings.NewReplacer("{revision}", "1", "{name}", "web").Replace(call), " ")
-		if code, body := s.send(s.token, method, route, "{}"); code != http.StatusForbidden || !strings.Contains(body, "is a join token") {
+		if code, body := s.Send(s.token, method, route, "{}"); code != http.StatusForbidden || !strings.Contains(body, "is a join token") {
 			t.Errorf("%s: %d %s", call, code, body)
 		}
 	}
@@ -84,7 +84,7 @@ func TestAnAgentSpeaksOnlyForItsOwnInstance(t *testing.T) {
 	const machine = `{"name": "m1", "zone": "local-a", "session": %q%s}`
 	call := func(token, route, session, more string, want int) {
 		t.Helper()
-		if code, body := s.send(token, http.MethodPost, route, fmt.Sprintf(machine, session, more)); code != want {
+		if code, body := s.Send(token, http.MethodPost, route, fmt.Sprintf(machine, session, more)); code != want {
 			t.Errorf("%s as %s: %d %s", route, session, code, body)
 		}
 	}

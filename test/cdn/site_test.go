@@ -156,15 +156,7 @@ func (s *site) expect(status, line string, fields ...string) reply {
 // compute calls Google's API, and returns the status and the body.
 func (s *site) compute(token, route, body string) (int, string) {
 	s.t.Helper()
-	request, err := http.NewRequest(http.MethodPost, s.API.URL+"/compute/v1/projects/default/global/"+route, strings.NewReader(body))
-	harness.Check(s.t, err)
-	request.Header.Set("Authorization", "Bearer "+token)
-	response, err := s.API.HTTP.Do(request)
-	harness.Check(s.t, err)
-	defer response.Body.Close()
-	text, err := io.ReadAll(response.Body)
-	harness.Check(s.t, err)
-	return response.StatusCode, string(text)
+	return s.Send(token, http.MethodPost, "/compute/v1/projects/default/global/"+route, body)
 }
 
 // together runs a function many times at once.

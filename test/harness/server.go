@@ -177,6 +177,20 @@ func (s *Server) StoredRevision() int64 {
 	return history[len(history)-1].Revision
 }
 
+// Send returns the status and the body of a call to the API.
+func (s *Server) Send(token, method, route, body string) (int, string) {
+	s.t.Helper()
+	request, err := http.NewRequest(method, s.API.URL+route, strings.NewReader(body))
+	Check(s.t, err)
+	request.Header.Set("Authorization", "Bearer "+token)
+	response, err := s.API.HTTP.Do(request)
+	Check(s.t, err)
+	defer response.Body.Close()
+	reply, err := io.ReadAll(response.Body)
+	Check(s.t, err)
+	return response.StatusCode, string(reply)
+}
+
 // Frontend returns the status of the forwarding rule with a name.
 func (s *Server) Frontend(name string) api.FrontendStatus {
 	s.t.Helper()

@@ -170,15 +170,7 @@ func (s *site) only(query api.LogQuery) entry {
 }
 
 func (s *site) scrape(token string) (status int, text string) {
-	request, err := http.NewRequest(http.MethodGet, s.API.URL+"/metrics", nil)
-	harness.Check(s.t, err)
-	request.Header.Set("Authorization", "Bearer "+token)
-	response, err := s.API.HTTP.Do(request)
-	harness.Check(s.t, err)
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	harness.Check(s.t, err)
-	return response.StatusCode, string(body)
+	return s.Send(token, http.MethodGet, "/metrics", "")
 }
 
 // metric waits until a series has a value that is wanted.
